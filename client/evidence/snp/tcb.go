@@ -1,0 +1,101 @@
+package snp
+
+import (
+	"fmt"
+
+	"github.com/muster-log/muster/proto"
+)
+
+// A TCB holds the security version of each piece of a platform's firmware.
+type TCB struct {
+	// FMC is zero before Turin.
+	FMC, BootLoader, TEE, SNP, Microcode uint8
+}
+
+func readTCB(b []byte, product string) TCB {
+	if product == turin {
+		return TCB{FMC: b[0], BootLoader: b[1], TEE: b[2], SNP: b[3], Microcode: b[7]}
+	}
+	return TCB{BootLoader: b[0], TEE: b[1], SNP: b[6], Microcode: b[7]}
+}
+
+// String lists the components, without an FMC of zero.
+func (t TCB) String() string {
+	s := fmt.Sprintf("boot loader %d, TEE %d, SNP %d, microcode %d", t.BootLoader, t.TEE, t.SNP, t.Microcode)
+	if t.FMC != 0 {
+		s += fmt.Sprintf(", FMC %d", t.FMC)
+	}
+	return s
+}
+
+func (t TCB) meets(line *proto.SnpFloor) error {
+	for _, c := range []struct {
+		name string
+		have uint8
+		want uint32
+	}{
+		{"boot loader", t.BootLoader, line.GetBootLoader()},
+		{"TEE", t.TEE, line.GetTee()},
+		{"SNP", t.SNP, line.GetSnp()},
+		{"microcode", t.Microcode, line.GetMicrocode()},
+		{"FMC", t.FMC, line.GetFmc()},
+	} {
+		if uint32(c.have) < c.want {
+			return fmt.Errorf("%s is %d, below the floor of %d", c.name, c.have, c.want)
+		}
+	}
+	return nil
+}
+
+// Meets returns an error unless each component of the reported and the launch
+// TCB reaches the floor's most specific line for this processor.
+//
+// A report that names no model could come from any. It needs the product's
+// general line, and must meet every line of the product.
+func (v *Verified) Meets(floor *proto.Floor) error {
+	lines, err := v.lines(floor)
+	if err != nil {
+		return err
+	}
+	for _, line := range lines {
+		if err := v.ReportedTCB.meets(line); err != nil {
+			return fmt.Errorf("%s reported TCB: %w", v.Product, err)
+		}
+		if err := v.LaunchTCB.meets(line); err != nil {
+			return fmt.Errorf("%s launch TCB: %w", v.Product, err)
+		}
+	}
+	return nil
+}
+
+// lines returns the lines of floor that apply, of which there is at least one.
+func (v *Verified) lines(floor *proto.Floor) ([]*proto.SnpFloor, error) {
+	var all, general, model, stepping []*proto.SnpFloor
+	for _, line := range floor.GetSnp() {
+		if line.GetProduct() != v.Product {
+			continue
+		}
+		all = append(all, line)
+		switch {
+		case line.Model == nil:
+			general = append(general, line)
+		case line.GetModel() != uint32(v.Model):
+		case line.Stepping == nil:
+			model = append(model, line)
+		case line.GetStepping() == uint32(v.Stepping):
+			stepping = append(stepping, line)
+		}
+	}
+	if v.Family == 0 {
+		if general == nil {
+			return nil, fmt.Errorf("the floor has no line for all of %s, and this report names no model", v.Product)
+		}
+		return all, nil
+	}
+	for _, lines := range [][]*proto.SnpFloor{stepping, model, general} {
+		if lines != nil {
+			return lines, nil
+		}
+	}
+	return nil, fmt.Errorf("the floor has no line for %s model %d stepping %d", v.Product, v.Model, v.Stepping)
+}

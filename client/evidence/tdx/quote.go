@@ -1,0 +1,192 @@
+// Package tdx checks quotes of Intel TDX guests, versions 4 and 5.
+//
+// There are two steps. [Verify] needs nothing but the quote, and shows which
+// Intel platform it came from. [Verified.Collateral] shows, from Intel's signed
+// documents, that Intel's own quoting enclave made it and that nothing is
+// revoked. Only after both can the guest's registers be believed.
+// docs/evidence.md lists each check.
+package tdx
+
+import (
+	"bytes"
+	"crypto/sha512"
+	"encoding/binary"
+	"encoding/pem"
+	"errors"
+	"fmt"
+)
+
+const (
+	// MaxQuoteSize is the largest quote with its padding, in bytes.
+	MaxQuoteSize = 32 << 10
+
+	attributesDebug      = 0xFF // every bit of this group lets the host look inside
+	attributesMigratable = 1 << 29
+)
+
+// A Quote is what a platform claims about a guest. Its slices point into Raw.
+type Quote struct {
+	// Raw is the quote without its padding.
+	Raw     []byte
+	Version uint16
+
+	// MRTD measures the initial memory, and RTMR what was loaded after it. Like
+	// the other registers, each has 48 bytes.
+	MRTD []byte
+	RTMR [4][]byte
+	// MRConfigID, MROwner and MROwnerConfig are what the host passed at launch.
+	MRConfigID, MROwner, MROwnerConfig []byte
+	// MRServiceTD measures the service TDs bound to the guest. Only the longer
+	// body of version 5 has it.
+	MRServiceTD []byte
+	// ReportData is what the guest asked to have signed (64 bytes).
+	ReportData []byte
+	// Attributes and XFAM are Intel's bit fields TD_ATTRIBUTES and XFAM.
+	Attributes, XFAM uint64
+
+	// TEETCBSVN holds 16 security versions, the TDX module's first.
+	TEETCBSVN []byte
+	// MRSeam measures the TDX module.
+	MRSeam []byte
+	// Certificates is the quote's own chain in DER, the platform's (PCK) first.
+	Certificates [][]byte
+
+	seamSigner, seamAttributes []byte
+	signed, signature, key     []byte // by the attestation key
+	qe, qeSignature, qeAuth    []byte // the quoting enclave's report of that key
+}
+
+// Parse reads a quote, and ignores what follows its declared length. It checks
+// no signature, so nothing in the result can be trusted.
+func Parse(raw []byte) (*Quote, error) {
+	q, err := parse(raw)
+	if err != nil {
+		return nil, fmt.Errorf("tdx quote: %w", err)
+	}
+	return q, nil
+}
+
+func parse(raw []byte) (*Quote, error) {
+	if len(raw) > MaxQuoteSize {
+		return nil, fmt.Errorf("%d bytes, over the limit of %d", len(raw), MaxQuoteSize)
+	}
+	raw = bytes.Clone(raw)
+	r := &reader{rest: raw}
+	q := &Quote{Version: uint16(r.number(2, "version"))}
+	if q.Version != 4 && q.Version != 5 {
+		r.fail(fmt.Errorf("version %d, want 4 or 5", q.Version))
+	}
+	r.expect(2, "attestation key type", 2)
+	r.expect(4, "TEE type", 0x81)
+	r.take(40, "header")
+	size := uint64(584)
+	if q.Version == 5 {
+		switch kind := r.number(2, "body type"); kind {
+		case 2:
+		case 3:
+			size = 648
+		default:
+			r.fail(fmt.Errorf("body type %d, want 2 or 3", kind))
+		}
+		r.expect(4, "body size", size)
+	}
+	body := r.take(size, "body")
+	q.signed = raw[:len(raw)-len(r.rest)]
+
+	// Each part from here on holds the next one as its last field.
+	signatures := r.take(r.number(4, "signature data"), "signature data")
+	q.Raw, r.rest = raw[:len(raw)-len(r.rest)], signatures
+	q.signature = r.take(64, "signature")
+	q.key = r.take(64, "attestation key")
+	r.enter("enclave certification", 6)
+	q.qe = r.take(384, "enclave report")
+	q.qeSignature = r.take(64, "enclave signature")
+	q.qeAuth = r.take(r.number(2, "authentication data"), "authentication data")
+	r.enter("platform certification", 5)
+	if r.err != nil {
+		return nil, r.err
+	}
+	for block, rest := pem.Decode(r.rest); block != nil; block, rest = pem.Decode(rest) {
+		q.Certificates = append(q.Certificates, block.Bytes)
+	}
+	if q.Certificates == nil {
+		return nil, errors.New("it holds no certificate")
+	}
+	q.readBody(body)
+	return q, nil
+}
+
+func (q *Quote) readBody(body []byte) {
+	register := func(offset int) []byte { return body[offset : offset+48 : offset+48] }
+	q.TEETCBSVN = body[:16:16]
+	q.MRSeam, q.seamSigner, q.seamAttributes = register(16), register(64), body[112:120]
+	q.Attributes, q.XFAM = binary.LittleEndian.Uint64(body[120:]), binary.LittleEndian.Uint64(body[128:])
+	q.MRTD, q.MRConfigID, q.MROwner, q.MROwnerConfig = register(136), register(184), register(232), register(280)
+	q.RTMR = [4][]byte{register(328), register(376), register(424), register(472)}
+	q.ReportData = body[520:584:584]
+	if len(body) > 584 {
+		q.MRServiceTD = register(600)
+	}
+}
+
+// Debug reports whether the host may read or profile the guest.
+func (q *Quote) Debug() bool { return q.Attributes&attributesDebug != 0 }
+
+// Migratable reports whether the guest may be migrated, or has a service TD,
+// such as a migration agent, bound to it.
+func (q *Quote) Migratable() bool {
+	return q.Attributes&attributesMigratable != 0 || !zero(q.MRServiceTD)
+}
+
+// Launch returns the launch digest of five 48-byte registers: the SHA-384 of
+// MRTD and RTMR0 to RTMR3, in that order.
+func Launch(mrtd []byte, rtmr [4][]byte) []byte {
+	h := sha512.New384()
+	h.Write(mrtd)
+	for _, r := range rtmr {
+		h.Write(r)
+	}
+	return h.Sum(nil)
+}
+
+func zero(b []byte) bool { return len(bytes.TrimLeft(b, "\x00")) == 0 }
+
+// A reader takes little-endian fields from a quote, and keeps its first error.
+type reader struct {
+	rest []byte
+	err  error
+}
+
+func (r *reader) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+func (r *reader) take(n uint64, name string) []byte {
+	if n > uint64(len(r.rest)) {
+		r.fail(fmt.Errorf("%s is cut short: %d bytes, want %d", name, len(r.rest), n))
+		return nil
+	}
+	b := r.rest[:n:n]
+	r.rest = r.rest[n:]
+	return b
+}
+
+func (r *reader) number(size uint64, name string) uint64 {
+	var b [8]byte
+	copy(b[:], r.take(size, name))
+	return binary.LittleEndian.Uint64(b[:])
+}
+
+func (r *reader) expect(size uint64, name string, want uint64) {
+	if got := r.number(size, name); got != want {
+		r.fail(fmt.Errorf("%s is %d, want %d", name, got, want))
+	}
+}
+
+// enter reads the type and size of a part that must fill the rest.
+func (r *reader) enter(name string, kind uint64) {
+	r.expect(2, name+" type", kind)
+	r.expect(4, name+" size", uint64(max(len(r.rest)-4, 0)))
+}
