@@ -1,0 +1,94 @@
+package proto
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/hex"
+	"errors"
+	"fmt"
+)
+
+// A PublicKey is an Ed25519, ECDSA P-256 or ECDSA P-384 key that signs statements.
+type PublicKey struct {
+	id   string
+	der  []byte
+	key  crypto.PublicKey
+	hash crypto.Hash // zero for Ed25519, which signs the message itself
+}
+
+// KeyID returns the id of a DER SubjectPublicKeyInfo: "sha256:" and its hash in hex.
+func KeyID(der []byte) string {
+	sum := sha256.Sum256(der)
+	return "sha256:" + hex.EncodeToString(sum[:])
+}
+
+// NewPublicKey returns the PublicKey of a key from the standard library.
+func NewPublicKey(key crypto.PublicKey) (*PublicKey, error) {
+	k := &PublicKey{key: key}
+	switch key := key.(type) {
+	case ed25519.PublicKey:
+	case *ecdsa.PublicKey:
+		switch key.Curve {
+		case elliptic.P256():
+			k.hash = crypto.SHA256
+		case elliptic.P384():
+			k.hash = crypto.SHA384
+		default:
+			return nil, fmt.Errorf("key is on curve %s; want Ed25519, P-256 or P-384", key.Params().Name)
+		}
+	default:
+		return nil, fmt.Errorf("key is a %T; want Ed25519, P-256 or P-384", key)
+	}
+	var err error
+	if k.der, err = x509.MarshalPKIXPublicKey(key); err != nil {
+		return nil, err
+	}
+	k.id = KeyID(k.der)
+	return k, nil
+}
+
+// ParsePublicKey parses a DER SubjectPublicKeyInfo. Only one encoding of a key is
+// accepted, so that a key cannot count twice under two ids.
+func ParsePublicKey(der []byte) (*PublicKey, error) {
+	key, err := x509.ParsePKIXPublicKey(der)
+	if err != nil {
+		return nil, errors.New("not a public key in SubjectPublicKeyInfo form")
+	}
+	k, err := NewPublicKey(key)
+	if err == nil && !bytes.Equal(k.der, der) {
+		return nil, errors.New("public key is not in its canonical encoding")
+	}
+	return k, err
+}
+
+// ID returns the key's id.
+func (k *PublicKey) ID() string { return k.id }
+
+// Bytes returns the key's DER SubjectPublicKeyInfo.
+func (k *PublicKey) Bytes() []byte { return bytes.Clone(k.der) }
+
+func (k *PublicKey) digest(message []byte) []byte {
+	if k.hash == 0 {
+		return message
+	}
+	h := k.hash.New()
+	h.Write(message)
+	return h.Sum(nil)
+}
+
+func (k *PublicKey) sign(private crypto.Signer, message []byte) ([]byte, error) {
+	return private.Sign(rand.Reader, k.digest(message), k.hash)
+}
+
+func (k *PublicKey) verify(message, sig []byte) bool {
+	if key, ok := k.key.(*ecdsa.PublicKey); ok {
+		return ecdsa.VerifyASN1(key, k.digest(message), sig)
+	}
+	return ed25519.Verify(k.key.(ed25519.PublicKey), message, sig)
+}
