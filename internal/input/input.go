@@ -114,3 +114,12 @@ func Certificates(data []byte) ([][]byte, error) {
 	}
 	return ders, nil
 }
+
+// DER returns the bytes of a lone PEM block, or else what [Binary] returns. The
+// caller's parser reports anything that is neither.
+func DER(data []byte) []byte {
+	if blocks, err := PEM(data); err == nil && len(blocks) == 1 {
+		return blocks[0].Bytes
+	}
+	return Binary(data)
+}
