@@ -1,0 +1,80 @@
+// Package disk writes files so that a crash leaves each one whole or absent,
+// and locks files against other processes.
+package disk
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// ErrLocked reports that someone else holds a lock.
+var ErrLocked = errors.New("locked by another process")
+
+// Bytes returns a function that writes data, for Create and Replace.
+func Bytes(data []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	}
+}
+
+// Create durably makes a file by way of the folder scratch, which must be on
+// the same file system. If the file exists it is left alone, and made durable
+// in case its writer died first, and the error is fs.ErrExist.
+func Create(path, scratch string, write func(io.Writer) error) error {
+	return put(path, scratch, write, os.Link)
+}
+
+// Replace is like Create, but replaces an existing file.
+func Replace(path, scratch string, write func(io.Writer) error) error {
+	return put(path, scratch, write, os.Rename)
+}
+
+func put(path, scratch string, write func(io.Writer) error, place func(from, to string) error) error {
+	if err := MkdirAll(filepath.Dir(path)); err != nil {
+		return err
+	}
+	f, err := os.CreateTemp(scratch, "tmp-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	w := bufio.NewWriter(f)
+	if err := errors.Join(write(w), w.Flush(), f.Chmod(0o644), f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	placed := place(f.Name(), path)
+	if placed != nil && !errors.Is(placed, fs.ErrExist) {
+		return placed
+	}
+	if err := syncDir(filepath.Dir(path)); err != nil {
+		return err
+	}
+	return placed
+}
+
+// MkdirAll is os.MkdirAll, made durable.
+func MkdirAll(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := MkdirAll(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncDir(filepath.Dir(dir))
+}
+
+func syncDir(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}

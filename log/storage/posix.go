@@ -1,0 +1,134 @@
+//go:build unix
+
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/transparency-dev/tessera/storage/posix"
+
+	"github.com/muster-log/muster/log/internal/disk"
+)
+
+// posixVersion is the format of what Muster adds to Tessera's directory.
+const posixVersion = "1"
+
+type posixStore struct {
+	folder
+	*appender
+	state string    // Tessera's private folder
+	lead  io.Closer // nil unless this store holds the writer's lock
+}
+
+// OpenPOSIX opens the store in a directory, creating it if need be. Everything
+// in the directory is public but for .state, which is private yet not secret.
+func OpenPOSIX(ctx context.Context, dir string) (Store, error) {
+	s := &posixStore{folder: folder(dir), state: filepath.Join(dir, ".state")}
+	if err := s.open(ctx); err != nil {
+		return nil, fmt.Errorf("store %s: %w", dir, err)
+	}
+	return s, nil
+}
+
+func (s *posixStore) open(ctx context.Context) error {
+	if err := disk.MkdirAll(s.state); err != nil {
+		return err
+	}
+	lock, err := s.lock("append")
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	// Tessera would take a copy of the public files for a new log, and write
+	// over them.
+	if _, err := os.Stat(filepath.Join(s.state, "treeState")); errors.Is(err, fs.ErrNotExist) {
+		if _, err := ReadCheckpoint(ctx, s); err == nil {
+			return errors.New("it has a checkpoint but no .state folder, so it is a mirror: refill an empty folder from it")
+		}
+	}
+	if err := s.checkVersion(); err != nil {
+		return err
+	}
+	driver, err := posix.New(ctx, posix.Config{Path: string(s.folder)})
+	if err != nil {
+		return err
+	}
+	s.appender, err = newAppender(ctx, driver)
+	return err
+}
+
+func (s *posixStore) checkVersion() error {
+	path := filepath.Join(s.state, "muster.version")
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return disk.Create(path, s.state, disk.Bytes([]byte(posixVersion+"\n")))
+	} else if err != nil {
+		return err
+	}
+	if v := strings.TrimSpace(string(data)); v != posixVersion {
+		return fmt.Errorf("it has format version %q and this build reads version %s: upgrade muster", v, posixVersion)
+	}
+	return nil
+}
+
+func (s *posixStore) lock(name string) (io.Closer, error) {
+	return disk.Lock(filepath.Join(s.state, "muster."+name+".lock"))
+}
+
+// Append holds a lock of its own, because Tessera's does not exclude another
+// Store in this process, nor span the check of the size.
+func (s *posixStore) Append(ctx context.Context, at uint64, leaves [][]byte) error {
+	lock, err := s.lock("append")
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	return s.appender.Append(ctx, at, leaves)
+}
+
+func (s *posixStore) Create(_ context.Context, path string, data []byte) error {
+	name, err := s.name(path)
+	if err != nil {
+		return err
+	}
+	return disk.Create(name, s.state, disk.Bytes(data))
+}
+
+func (s *posixStore) Publish(ctx context.Context, checkpoint []byte) error {
+	lock, err := s.lock("publish")
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if ok, err := supersedes(ctx, s, checkpoint); !ok {
+		return err
+	}
+	return disk.Replace(filepath.Join(string(s.folder), CheckpointPath), s.state, disk.Bytes(checkpoint))
+}
+
+func (s *posixStore) Lead(context.Context) (bool, error) {
+	if s.lead != nil {
+		return true, nil
+	}
+	var err error
+	s.lead, err = disk.TryLock(filepath.Join(s.state, "muster.writer.lock"))
+	if errors.Is(err, disk.ErrLocked) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (s *posixStore) Close() error {
+	s.stop()
+	if s.lead != nil {
+		return s.lead.Close()
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package storage
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+const (
+	// maxFile is the largest public file: a bundle of 256 leaves of the largest
+	// size, with their lengths. Attachments are smaller.
+	maxFile = 256 * (2 + 65535)
+	// fetchTimeout bounds the download of one file.
+	fetchTimeout = time.Minute
+)
+
+// NewSource returns the log at an http or https URL, or in a folder. A nil
+// client means http.DefaultClient.
+func NewSource(location string, client *http.Client) Source {
+	if !strings.HasPrefix(location, "http://") && !strings.HasPrefix(location, "https://") {
+		return folder(location)
+	}
+	if client == nil {
+		client = http.DefaultClient
+	}
+	return remote{strings.TrimRight(location, "/") + "/", client}
+}
+
+type folder string
+
+func (f folder) name(path string) (string, error) {
+	local, err := filepath.Localize(path)
+	if err != nil {
+		return "", fmt.Errorf("path %q: %w", path, err)
+	}
+	return filepath.Join(string(f), local), nil
+}
+
+func (f folder) Read(_ context.Context, path string) ([]byte, error) {
+	name, err := f.name(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return readFile(name, file)
+}
+
+type remote struct {
+	prefix string
+	client *http.Client
+}
+
+func (r remote) Read(ctx context.Context, path string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.prefix+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := r.client.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	name := req.URL.Redacted()
+	switch resp.StatusCode {
+	case http.StatusOK:
+		return readFile(name, resp.Body)
+	case http.StatusNotFound:
+		return nil, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
+	}
+	return nil, fmt.Errorf("%s: status %d", name, resp.StatusCode)
+}
+
+func readFile(name string, r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxFile+1))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if len(data) > maxFile {
+		return nil, fmt.Errorf("%s is larger than %d bytes", name, maxFile)
+	}
+	return data, nil
+}
