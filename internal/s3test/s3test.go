@@ -70,7 +70,8 @@ func (a Addresses) Exec(ctx context.Context, statement string) error {
 	return err
 }
 
-// s3Ready makes the bucket and writes to it: SeaweedFS answers before it can store.
+// s3Ready makes the bucket and writes to it several times: a new SeaweedFS may
+// take one write and then stall for some seconds while it makes its volumes.
 func (a Addresses) s3Ready(ctx context.Context) error {
 	client := s3.New(s3.Options{
 		BaseEndpoint: &a.Endpoint,
@@ -80,9 +81,11 @@ func (a Addresses) s3Ready(ctx context.Context) error {
 		Retryer:      aws.NopRetryer{},
 	})
 	_, made := client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: new(Bucket)})
-	_, err := client.PutObject(ctx, &s3.PutObjectInput{Bucket: new(Bucket), Key: new("ready"), Body: strings.NewReader("ready\n")})
-	if err != nil {
-		return errors.Join(made, err)
+	for range 3 {
+		_, err := client.PutObject(ctx, &s3.PutObjectInput{Bucket: new(Bucket), Key: new("ready"), Body: strings.NewReader("ready\n")})
+		if err != nil {
+			return errors.Join(made, err)
+		}
 	}
 	return nil
 }

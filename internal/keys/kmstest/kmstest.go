@@ -19,7 +19,7 @@ import (
 const (
 	// Program is the name under which the plugin must be installed.
 	Program = "sigstore-kms-testkms"
-	// Prefix, followed by the path of a key file, is a reference to that key.
+	// Prefix and the path of a key file make a reference to that key.
 	Prefix = "testkms://"
 )
 
