@@ -1,0 +1,261 @@
+// Package rules decides which entries of a log are in force.
+//
+// The decision is a function of the leaves alone: it reads no clock, policy,
+// attachment or file. The server, its replicas and every auditor feed the same
+// leaves to a [State] and must get the same bits.
+//
+// Parsing and checking signatures cost far more than deciding, so they come
+// first and on any number of goroutines: [Keys.Prepare] turns bytes into a
+// [Leaf], and [State.Apply] takes those in order.
+//
+// This file holds the whole decision: the rules that a statement must keep, and
+// then the entries that a valid one ends.
+package rules
+
+import (
+	"slices"
+	"time"
+
+	"github.com/muster-log/muster/proto"
+)
+
+// Version is the version of the rules that this package applies.
+const Version = 1
+
+// A decision is the judgement of one statement against a State, which it does not change.
+type decision struct {
+	*proto.Statement
+	leaf  *Leaf
+	state *State
+	// signer is the current charter's word on the statement's signer, if any.
+	signer *grant
+	// subjects are the statement's, and keys their fingerprints within the signer's role.
+	subjects []string
+	keys     []fingerprint
+}
+
+// broken returns the first rule that the statement breaks, or nil.
+func (d *decision) broken() *Error {
+	for _, rule := range []func(*decision) *Error{
+		(*decision).isForThisLog,
+		(*decision).isNew,
+		(*decision).charterIsNext,
+		(*decision).charterIsSignedByRoots,
+		(*decision).signerHasTheRole,
+		(*decision).floorIsNext,
+		(*decision).hardwareIsFree,
+		(*decision).revokesWhatItsRoleApproves,
+		(*decision).subjectsAreNotBarred,
+		(*decision).expiresInTime,
+	} {
+		if err := rule(d); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *decision) isForThisLog() *Error {
+	if d.Origin != d.state.origin {
+		return WrongOrigin.because("the statement is for the log %q, and this is %q: sign it under this log's policy", d.Origin, d.state.origin)
+	}
+	return nil
+}
+
+func (d *decision) isNew() *Error {
+	if first, ok := d.state.First(d.ID); ok {
+		return Duplicate.because("entry %d is this statement already", first)
+	}
+	return nil
+}
+
+func (d *decision) charterIsNext() *Error {
+	next := uint64(d.state.Charter().GetVersion()) + 1
+	if c := d.Charter(); c != nil && uint64(c.Version) != next {
+		return CharterVersion.because("the charter has version %d: the next is version %d", c.Version, next)
+	}
+	return nil
+}
+
+func (d *decision) charterIsSignedByRoots() *Error {
+	c := d.Charter()
+	if c == nil {
+		return nil
+	}
+	// Before the first charter there are no roots, and a threshold of zero.
+	for _, by := range []*proto.Charter{d.state.Charter(), c} {
+		if n := d.leaf.signers(by.RootKeys()); n < int(by.GetThreshold()) {
+			return CharterSignatures.because("%d of the roots of charter version %d signed, and %d must: add signatures with muster sign", n, by.Version, by.Threshold)
+		}
+	}
+	return nil
+}
+
+func (d *decision) signerHasTheRole() *Error {
+	role := d.Kind.Role()
+	switch {
+	case d.Kind == proto.KindCharter:
+		return nil
+	case d.state.Charter() == nil:
+		return NoCharter.because("the log has no charter yet: submit one first")
+	case d.state.Charter().Service(d.Service) == nil:
+		return BadSigner.because("the charter has no service %q", d.Service)
+	case d.signer == nil:
+		return BadSigner.because("the charter gives key %s no role in service %q: sign with a key that it names", d.Signer, d.Service)
+	case d.signer.retired:
+		return BadSigner.because("key %s is retired: sign with its successor", d.Signer)
+	case role != "" && d.signer.role != role:
+		return BadSigner.because("a %s needs a %s key, and %s is a %s key", d.Kind, role, d.Signer, d.signer.role)
+	case !d.leaf.signedBy(d.signer.key):
+		return BadSignature.because("the statement has no valid signature by its signer, %s", d.Signer)
+	}
+	return nil
+}
+
+func (d *decision) floorIsNext() *Error {
+	next := uint64(d.state.floors[d.Service].Version) + 1
+	if f := d.Floor(); f != nil && uint64(f.Version) != next {
+		return FloorVersion.because("the floor has version %d: the next for service %q is version %d", f.Version, d.Service, next)
+	}
+	return nil
+}
+
+func (d *decision) hardwareIsFree() *Error {
+	if d.Kind != proto.KindMachine {
+		return nil
+	}
+	for i, key := range d.keys {
+		if holder, held := d.state.holder(key); held && !slices.Contains(d.replacedMachine(), holder) {
+			return HardwareHeld.because("%s belongs to the machine of entry %d: admit that machine without it, or revoke entry:%d", d.subjects[i], holder, holder)
+		}
+	}
+	return nil
+}
+
+func (d *decision) revokesWhatItsRoleApproves() *Error {
+	r := d.Revocation()
+	if r == nil {
+		return nil
+	}
+	var roles []string
+	switch proto.TypeOf(r.Subject) {
+	case proto.LaunchSubject:
+		roles = []string{proto.RolePublisher, proto.RoleBuilder}
+	case proto.RimVersionSubject:
+		roles = []string{proto.RolePublisher}
+	case proto.HardwareSubject:
+		roles = []string{proto.RoleFleet}
+	default:
+		return d.revokesAnEntryOfItsOwn()
+	}
+	if !slices.Contains(roles, d.signer.role) {
+		return NotRevocable.because("a %s key cannot revoke %s: sign with a %s key", d.signer.role, r.Subject, roles[0])
+	}
+	return nil
+}
+
+func (d *decision) revokesAnEntryOfItsOwn() *Error {
+	index, _ := proto.EntryIndex(d.Revocation().Subject)
+	by, ok := d.state.approver(index)
+	switch {
+	case !ok:
+		return NotRevocable.because("entry %d is not a valid release, RIM, machine or build", index)
+	case by.Service != d.Service:
+		return NotRevocable.because("entry %d belongs to service %q, not %q", index, by.Service, d.Service)
+	case by.Role != d.signer.role:
+		return NotRevocable.because("a %s key cannot revoke entry %d: sign with a %s key", d.signer.role, index, by.Role)
+	case by.Organisation != d.signer.organisation:
+		return NotRevocable.because("entry %d is a build by %q, which %q cannot revoke", index, by.Organisation, d.signer.organisation)
+	}
+	return nil
+}
+
+func (d *decision) subjectsAreNotBarred() *Error {
+	if d.Kind == proto.KindRevocation {
+		return nil
+	}
+	for i, key := range d.keys {
+		if revocation, barred := d.state.bar(key); barred && !slices.Contains(d.Lifts(), revocation) {
+			return Barred.because("entry %d revoked %s: to approve it again, pass --lifts %d", revocation, d.subjects[i], revocation)
+		}
+	}
+	return nil
+}
+
+func (d *decision) expiresInTime() *Error {
+	if d.Kind != proto.KindRelease && d.Kind != proto.KindRim {
+		return nil
+	}
+	// A time.Duration would saturate at 292 years.
+	limit := d.state.Charter().Service(d.Service).MaxLifetime
+	latest := time.Unix(d.Issued.Unix()+limit.Seconds, int64(d.Issued.Nanosecond())+int64(limit.Nanos))
+	if d.NotAfter().After(latest) {
+		return TooLong.because("the approval lasts until %s, and the charter allows %s from its issue: shorten --valid-for", d.NotAfter().Format(time.RFC3339), limit.AsDuration())
+	}
+	return nil
+}
+
+// ends returns the entries in force that the statement ends, in ascending order.
+func (d *decision) ends() []uint64 {
+	var ended []uint64
+	switch d.Kind {
+	case proto.KindCharter:
+		ended = d.replacedCharterAndDroppedKeys()
+	case proto.KindFloor:
+		if last, ok := d.state.floors[d.Service]; ok {
+			ended = []uint64{last.Index}
+		}
+	case proto.KindMachine:
+		ended = d.replacedMachine()
+	case proto.KindRevocation:
+		ended = d.revoked()
+	}
+	ended = slices.DeleteFunc(ended, func(index uint64) bool { return !d.state.InForce(index) })
+	slices.Sort(ended)
+	return ended
+}
+
+func (d *decision) replacedCharterAndDroppedKeys() []uint64 {
+	s := d.state
+	if s.Charter() == nil {
+		return nil
+	}
+	next := newKeys(d.Statement, s.Size())
+	dropped := make([]bool, len(s.authors))
+	for i, a := range s.authors {
+		g := next.grants[signerName{a.Service, a.Key}]
+		dropped[i] = g == nil || g.role != a.Role
+	}
+	ended := []uint64{s.keys.index}
+	for index, e := range s.entries {
+		if author, ok := entryAuthor(e); ok && dropped[author] {
+			ended = append(ended, uint64(index))
+		}
+	}
+	return ended
+}
+
+// replacedMachine returns the entry in force for the same CPU, if there is one.
+func (d *decision) replacedMachine() []uint64 {
+	if index, ok := d.state.machineOf(d.keys[0]); ok {
+		return []uint64{index}
+	}
+	return nil
+}
+
+func (d *decision) revoked() []uint64 {
+	subject := d.Revocation().Subject
+	if index, ok := proto.EntryIndex(subject); ok {
+		return []uint64{index}
+	}
+	if proto.TypeOf(subject) == proto.HardwareSubject {
+		if index, held := d.state.holder(d.keys[0]); held {
+			return []uint64{index}
+		}
+		return nil
+	}
+	return slices.DeleteFunc(d.state.listings.all(d.listingKey(0)), func(index uint64) bool {
+		by, _ := d.state.approver(index)
+		return by.Organisation != d.signer.organisation
+	})
+}
