@@ -1,0 +1,102 @@
+// Package measure computes launch digests from what a build produced, so that a
+// builder attests what it computed and not what it was told.
+//
+// Each result carries its inputs, from which [Recompute] gets the digest again.
+// docs/evidence.md says what a digest covers.
+package measure
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/muster-log/muster/internal/input"
+	"github.com/muster-log/muster/proto"
+)
+
+// ErrNoInputs marks a launch digest that does not say what it was computed from.
+var ErrNoInputs = errors.New("it records no inputs")
+
+// Recompute computes each launch again from its inputs, with the files of dir
+// that they name. It returns the results in the same order, for the caller to
+// compare, and the files that it read. No file is read twice.
+func Recompute(dir fs.FS, launches ...*proto.Launch) ([]*proto.Launch, []*proto.Artifact, error) {
+	files := newFiles(dir.Open)
+	results := make([]*proto.Launch, len(launches))
+	for i, l := range launches {
+		var err error
+		switch {
+		case l.GetSnp() != nil:
+			results[i], err = files.launch(l.GetSnp())
+		case l.GetTdx() != nil:
+			results[i], err = tdxInputs(l.GetTdx())
+		default:
+			err = ErrNoInputs
+		}
+		if err != nil {
+			return nil, nil, fmt.Errorf("launch %s: %w", l.GetDigest(), err)
+		}
+	}
+	return results, files.artifacts, nil
+}
+
+// files reads build outputs by artefact name, and remembers what it learned.
+type files struct {
+	open      func(name string) (fs.File, error)
+	sums      map[string][sha256.Size]byte
+	firmwares map[string]*firmware
+	artifacts []*proto.Artifact
+}
+
+func newFiles(open func(string) (fs.File, error)) *files {
+	return &files{open: open, sums: map[string][sha256.Size]byte{}, firmwares: map[string]*firmware{}}
+}
+
+// read passes a file to use, which must read it to the end, and notes its hash.
+func (f *files) read(name string, use func(io.Reader) error) error {
+	file, err := f.open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	h := sha256.New()
+	if err := use(io.TeeReader(file, h)); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	if _, ok := f.sums[name]; !ok {
+		f.sums[name] = [sha256.Size]byte(h.Sum(nil))
+		f.artifacts = append(f.artifacts, &proto.Artifact{Name: name, Digest: fmt.Sprintf("sha256:%x", f.sums[name])})
+	}
+	return nil
+}
+
+// sum streams a file of any size. No name stands for an empty file.
+func (f *files) sum(name string) ([sha256.Size]byte, error) {
+	if name == "" {
+		return sha256.Sum256(nil), nil
+	}
+	if sum, ok := f.sums[name]; ok {
+		return sum, nil
+	}
+	err := f.read(name, func(r io.Reader) error {
+		_, err := io.Copy(io.Discard, r)
+		return err
+	})
+	return f.sums[name], err
+}
+
+func (f *files) firmware(name string) (*firmware, error) {
+	if fw := f.firmwares[name]; fw != nil {
+		return fw, nil
+	}
+	err := f.read(name, func(r io.Reader) error {
+		data, err := input.All(r, MaxFirmwareSize)
+		if err == nil {
+			f.firmwares[name], err = parseFirmware(data)
+		}
+		return err
+	})
+	return f.firmwares[name], err
+}
