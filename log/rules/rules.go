@@ -186,11 +186,8 @@ func (d *decision) expiresInTime() *Error {
 	if d.Kind != proto.KindRelease && d.Kind != proto.KindRim {
 		return nil
 	}
-	// A time.Duration would saturate at 292 years.
-	limit := d.state.Charter().Service(d.Service).MaxLifetime
-	latest := time.Unix(d.Issued.Unix()+limit.Seconds, int64(d.Issued.Nanosecond())+int64(limit.Nanos))
-	if d.NotAfter().After(latest) {
-		return TooLong.because("the approval lasts until %s, and the charter allows %s from its issue: shorten --valid-for", d.NotAfter().Format(time.RFC3339), limit.AsDuration())
+	if limit := d.state.Charter().Service(d.Service).MaxLifetime.AsDuration(); d.NotAfter().Sub(d.Issued) > limit {
+		return TooLong.because("the approval lasts until %s, and the charter allows %s from its issue: shorten --valid-for", d.NotAfter().Format(time.RFC3339), limit)
 	}
 	return nil
 }
