@@ -1,0 +1,5 @@
+package snp
+
+import "github.com/muster-log/muster/client/evidence"
+
+func Roots() []evidence.Pin { return roots() }
