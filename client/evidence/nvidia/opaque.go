@@ -1,0 +1,83 @@
+package nvidia
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// The opaque fields that Muster reads. All others are skipped.
+const (
+	fieldDriver     = 3
+	fieldFirmware   = 6
+	fieldDecoder    = 11
+	fieldChipSKU    = 15
+	fieldProject    = 17
+	fieldProjectSKU = 18
+	fieldFWID       = 20
+)
+
+// versionedMagic starts the newer layout, whose entries also have a value type.
+const versionedMagic = "NVDAOD"
+
+// Versions become subjects in the log and text on terminals, so their form is fixed.
+var (
+	driverForm   = regexp.MustCompile(`^[0-9]{1,8}(\.[0-9]{1,8}){1,3}$`)
+	firmwareForm = regexp.MustCompile(`^[0-9A-F]{2}(\.[0-9A-F]{2}){4}$`)
+	boardForm    = regexp.MustCompile(`^[0-9A-Z]{1,16}(_[0-9A-Z]{1,16}){2}$`)
+)
+
+func (r *Report) readOpaque(data []byte) error {
+	fields, err := parseFields(data)
+	if err != nil {
+		return err
+	}
+	text := func(id int) string { return strings.ToUpper(strings.TrimRight(string(fields[id]), "\x00")) }
+
+	r.DriverVersion = text(fieldDriver)
+	if r.DriverVersion != "" && !driverForm.MatchString(r.DriverVersion) {
+		return fmt.Errorf("driver version %.40q is not like 550.90.07", r.DriverVersion)
+	}
+	r.FirmwareVersion = text(fieldFirmware) // as a switch gives it
+	if b := fields[fieldFirmware]; len(b) == 8 {
+		r.FirmwareVersion = fmt.Sprintf("%02X.%02X.%02X.%02X.%02X", b[3], b[2], b[1], b[0], b[4])
+	}
+	if !firmwareForm.MatchString(r.FirmwareVersion) {
+		return fmt.Errorf("firmware version %.40q is not like 96.00.9F.00.01", r.FirmwareVersion)
+	}
+	r.Board = boardForm.FindString(text(fieldProject) + "_" + text(fieldProjectSKU) + "_" + text(fieldChipSKU))
+	r.FWID, r.decoder = fields[fieldFWID], fields[fieldDecoder]
+	return nil
+}
+
+// parseFields reads either layout of the opaque data:
+//
+//	plain:      { id (2), length (2), value }
+//	versioned:  "NVDAOD", profile (2), major, minor, patch, padding,
+//	            { id (2), value type (2), length (2), value }
+func parseFields(data []byte) (map[int][]byte, error) {
+	data, versioned := bytes.CutPrefix(data, []byte(versionedMagic))
+	in := cursor{rest: data}
+	if versioned {
+		if profile, major := in.number(2), in.number(1); profile != 0 || major != 2 {
+			return nil, fmt.Errorf("unknown layout: %s profile %d, version %d", versionedMagic, profile, major)
+		}
+		in.bytes(3)
+	}
+	fields := map[int][]byte{}
+	for len(in.rest) > 0 {
+		id := in.number(2)
+		if versioned {
+			in.bytes(2)
+		}
+		if _, repeated := fields[id]; repeated {
+			return nil, fmt.Errorf("field %d appears twice", id)
+		}
+		fields[id] = in.bytes(in.number(2))
+		if in.short {
+			return nil, fmt.Errorf("field %d is cut short", id)
+		}
+	}
+	return fields, nil
+}
