@@ -1,0 +1,115 @@
+package rim_test
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/muster-log/muster/builds/rim"
+	"github.com/muster-log/muster/client/evidence"
+	"github.com/muster-log/muster/client/evidence/nvidia"
+	"github.com/muster-log/muster/internal/corpus"
+	"github.com/muster-log/muster/internal/input"
+	"github.com/muster-log/muster/proto"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// wantError requires an error that contains want or, if want is empty, none.
+func wantError(t *testing.T, err error, want string) {
+	t.Helper()
+	if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+		t.Fatalf("got error %v, want %q", err, want)
+	}
+}
+
+func TestEveryRealRIMGetsItsVerdict(t *testing.T) {
+	refused := map[string]string{
+		"bad/rim-driver-535.86.09-edited.xml":         "Signature could not be verified",
+		"bad/rim-nvswitch-edited.xml":                 "Signature could not be verified",
+		"bad/rim-driver-550.144.03-bad-signature.xml": "verification failure",
+		"bad/rim-vbios-gb100-debug-root.xml":          `Debug Only" is missing`,
+	}
+	cache, files := new(evidence.Cache), 0
+	for _, row := range corpus.Table(t, "nvidia/MANIFEST.tsv") {
+		name, expected := row["file"], row["expected"]
+		if !strings.HasSuffix(name, ".xml") {
+			continue
+		}
+		files++
+		t.Run(name, func(t *testing.T) {
+			file := corpus.Read(t, "nvidia/"+name)
+			dates := regexp.MustCompile(`(\S+Z)\.\.(\S+Z)`).FindStringSubmatch(expected)
+			from, to := must(time.Parse(time.RFC3339, dates[1])), must(time.Parse(time.RFC3339, dates[2]))
+			claimed := must(rim.Parse(file))
+			for _, fact := range []string{"product=" + claimed.Product + " ", "version=" + claimed.Version + ";", fmt.Sprintf(" %d active,", len(claimed.Values))} {
+				if !strings.Contains(expected, fact) {
+					t.Errorf("the manifest does not say %q", fact)
+				}
+			}
+			err := rim.Check(claimed, file, evidence.Options{Time: to, Cache: cache})
+			if wantError(t, err, refused[name]); err != nil {
+				return
+			}
+			for _, at := range []time.Time{from.Add(-time.Second), to.Add(time.Second)} {
+				var lapsed *evidence.LapsedError
+				if _, err := rim.Verify(file, evidence.Options{Time: at, Cache: cache}); !errors.As(err, &lapsed) {
+					t.Errorf("at %v: got %v, want a LapsedError", at, err)
+				}
+			}
+			if strings.HasPrefix(name, "sets/") {
+				checkAgainstReport(t, claimed, path.Dir(name), expected)
+			}
+		})
+	}
+	if files < 31 {
+		t.Errorf("judged only %d files", files)
+	}
+}
+
+func realDevice(t *testing.T, dir string) *nvidia.Device {
+	report := "report.hex"
+	if strings.HasSuffix(dir, "wrong-driver") {
+		report = "report.bin"
+	}
+	return must(nvidia.Verify(&proto.DeviceEvidence{
+		Report:       input.Binary(corpus.Read(t, path.Join("nvidia", dir, report))),
+		Certificates: must(input.Certificates(corpus.Read(t, path.Join("nvidia", dir, "chain.pem")))),
+	}, evidence.Options{Time: now}))
+}
+
+func checkAgainstReport(t *testing.T, r *proto.Rim, dir, expected string) {
+	d, want := realDevice(t, dir), ""
+	if r.Version == "550.54.15" {
+		wantError(t, d.MatchOne(r), "the device needs rim:GH100/550.54.14")
+		r.Version = d.DriverVersion
+	}
+	if m := regexp.MustCompile(`MISMATCH at RIM (index \d+)`).FindStringSubmatch(expected); m != nil {
+		want = m[1] + " matches none of"
+	}
+	wantError(t, d.MatchOne(r), want)
+}
+
+var now = time.Date(2025, 10, 24, 12, 0, 0, 0, time.UTC)
+
+func TestCompleteRealSetsMatch(t *testing.T) {
+	for dir, names := range map[string][]string{
+		"sets/h100-550.90.07":          {"NV_GPU_DRIVER_GH100_550.90.07.xml", "NV_GPU_VBIOS_1010_0200_882_96009F0001.xml"},
+		"sets/nvswitch-96.10.55.00.01": {"NV_SWITCH_BIOS_5612_0002_890_9610550001.signed-2024.xml"},
+	} {
+		var rims []*proto.Rim
+		for _, name := range names {
+			rims = append(rims, must(rim.Verify(corpus.Read(t, path.Join("nvidia", dir, name)), evidence.Options{Time: now})))
+		}
+		wantError(t, realDevice(t, dir).Match(rims...), "")
+	}
+}
