@@ -1,0 +1,71 @@
+package sim
+
+import (
+	"crypto"
+	"crypto/sha512"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// The templates are already in canonical form, so their bytes are what is signed.
+const (
+	nvSignatureSpace = ` xmlns="http://www.w3.org/2000/09/xmldsig#"`
+	nvHashSpace      = ` xmlns:h="http://www.w3.org/2001/04/xmlenc#sha384"`
+	nvTagStart       = `<SoftwareIdentity xmlns="http://standards.iso.org/iso/19770/-2/2015/schema.xsd" name="Simulated %[1]s" tagId="simulated-%[1]s-%[2]s">
+<Entity name="Muster simulated hardware" role="softwareCreator tagCreator"></Entity>
+<Meta colloquialVersion="%[2]s" product="%[1]s"></Meta>
+<Payload` + nvHashSpace + ">\n"
+	nvResource   = `<Resource active="%s" alternatives="1" index="%d" size="48" type="Measurement" h:Hash0="%x"></Resource>` + "\n"
+	nvTagEnd     = `</SoftwareIdentity>`
+	nvSignedInfo = `<SignedInfo` + nvSignatureSpace + `>` +
+		`<CanonicalizationMethod Algorithm="http://www.w3.org/2006/12/xml-c14n11"></CanonicalizationMethod>` +
+		`<SignatureMethod Algorithm="http://www.w3.org/2001/04/xmldsig-more#ecdsa-sha384"></SignatureMethod>` +
+		`<Reference URI=""><Transforms>` +
+		`<Transform Algorithm="http://www.w3.org/2000/09/xmldsig#enveloped-signature"></Transform>` +
+		`<Transform Algorithm="http://www.w3.org/2006/12/xml-c14n11"></Transform></Transforms>` +
+		`<DigestMethod Algorithm="http://www.w3.org/2001/04/xmldsig-more#sha384"></DigestMethod>` +
+		`<DigestValue>%s</DigestValue></Reference></SignedInfo>`
+	nvSignature = `<Signature` + nvSignatureSpace + `>%s<SignatureValue>%s</SignatureValue><KeyInfo><X509Data>` +
+		`<X509Certificate>%s</X509Certificate><X509Certificate>%s</X509Certificate></X509Data></KeyInfo></Signature>`
+)
+
+// RIMs returns the signed XML files that describe a firmware: a GPU's driver
+// and then its VBIOS, or a switch's BIOS. One seed always gives the same bytes.
+func (n *NVIDIA) RIMs(f NVIDIAFirmware) ([][]byte, error) {
+	components, err := f.nvComponents()
+	if err != nil {
+		return nil, err
+	}
+	files := make([][]byte, len(components))
+	for i, c := range components {
+		if files[i], err = n.nvSignRIM(c); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func (n *NVIDIA) nvSignRIM(c nvComponent) ([]byte, error) {
+	var tag strings.Builder
+	fmt.Fprintf(&tag, nvTagStart, c.product, c.version)
+	for i := range 64 {
+		active, value := "False", [48]byte{}
+		if slices.Contains(c.indexes, i) {
+			active, value = "True", c.value(i)
+		}
+		fmt.Fprintf(&tag, nvResource, active, i, value)
+	}
+	tag.WriteString("</Payload>\n")
+
+	b64 := base64.StdEncoding.EncodeToString
+	digest := sha512.Sum384([]byte(tag.String() + nvTagEnd))
+	info := fmt.Appendf(nil, nvSignedInfo, b64(digest[:]))
+	signature, err := signRaw(n.rimSigner.key, crypto.SHA384, info)
+	if err != nil {
+		return nil, err
+	}
+	fmt.Fprintf(&tag, nvSignature, info, b64(signature), b64(n.rimSigner.cert.Raw), b64(n.rimRoot.cert.Raw))
+	return []byte(tag.String() + nvTagEnd + "\n"), nil
+}
