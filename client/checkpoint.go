@@ -112,11 +112,15 @@ func (c *Checkpoint) quorumBetween(from, to time.Time) bool {
 // VerifyReceipt checks that a receipt puts leaf in a witnessed checkpoint, and
 // returns the leaf's index and when it was witnessed. Its error is a [Reason].
 func (p *TlogPolicy) VerifyReceipt(leaf []byte, receipt string) (index uint64, witnessed time.Time, err error) {
+	return verifyReceipt(leaf, receipt, p.Open)
+}
+
+func verifyReceipt(leaf []byte, receipt string, open func([]byte) (*Checkpoint, error)) (index uint64, witnessed time.Time, err error) {
 	r, err := proto.ParseReceipt(receipt)
 	if err != nil {
 		return 0, witnessed, Malformed.because("%v", err)
 	}
-	c, err := p.Open(r.Checkpoint)
+	c, err := open(r.Checkpoint)
 	if err != nil {
 		return 0, witnessed, err
 	}

@@ -231,3 +231,18 @@ func text(der []byte) (s string) {
 	_, _ = asn1.Unmarshal(der, &s)
 	return s
 }
+
+// ClaimedChip returns what [Verified.Chip] will be if [Verify] accepts the
+// evidence. It checks no chain and no date.
+func ClaimedChip(r *Report, certificates [][]byte) []byte {
+	if r.Signer == VCEK && !zero(r.ChipID) {
+		return r.ChipID
+	}
+	pool, _ := evidence.Options{}.Parse(certificates) // unreadable ones name no chip
+	for _, c := range pool {
+		if v := (&Verified{Report: r, Product: turin, Chain: []*x509.Certificate{c}}); r.signedBy(c) && v.readOwner() == nil {
+			return v.Chip
+		}
+	}
+	return nil
+}

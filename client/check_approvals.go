@@ -1,0 +1,171 @@
+package client
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster-log/muster/client/evidence/nvidia"
+	"github.com/muster-log/muster/proto"
+)
+
+func describeRelease(e *entry) string {
+	return fmt.Sprintf("release %.80q (entry %d)", e.Release().Name, e.index)
+}
+
+func (j *judgement) release() (string, error) {
+	l := j.launch
+	if j.releases = j.find(proto.KindRelease, l.Digest); len(j.releases) == 0 {
+		return "", NotLogged.because("no release names %s", l.Digest)
+	}
+	var wrongConfig error
+	if !narrow(&j.releases, func(e *entry) bool { return l.allowedBy(e.Release()) }) {
+		wrongConfig = WrongConfig.because("%s does not allow the host config %s at VMPL %d", describeRelease(j.releases[0]), cmp.Or(l.HostConfig, "of all zeros"), l.VMPL)
+	}
+	if err := errors.Join(j.current(&j.releases, describeRelease), wrongConfig); err != nil {
+		return "", err
+	}
+	// Any passing combination suffices, so prefer a release that builders vouch for.
+	narrow(&j.releases, func(e *entry) bool { _, err := j.reproduced(e); return err == nil })
+	e := j.releases[0]
+	j.until(e.NotAfter())
+	return fmt.Sprintf("%s, until %s", describeRelease(e), stamp(e.NotAfter())), nil
+}
+
+func (l Launch) allowedBy(r *proto.Release) bool {
+	return proto.AllowsHostConfig(r.HostConfigs, l.HostConfig) && (r.Vmpl == l.VMPL || !strings.HasPrefix(l.Digest, "snp:"))
+}
+
+func (j *judgement) builders() (string, error) {
+	if len(j.releases) == 0 {
+		return "", nil
+	}
+	e := j.releases[0]
+	organisations, err := j.reproduced(e)
+	source := e.Source()
+	j.approved = Release{Index: e.index, Name: e.Release().Name, Source: source.Uri, Commit: source.Commit, NotAfter: e.NotAfter(), Builders: organisations}
+	return fmt.Sprintf("%.80q built it from %q", organisations, source.Uri+"@"+source.Commit), err
+}
+
+// reproduced returns the organisations that built the launch from a release's source.
+func (j *judgement) reproduced(release *entry) (organisations []string, err error) {
+	var signers []string
+	for _, e := range j.find(proto.KindBuild, j.launch.Digest) {
+		if e.inForce && e.Source().Same(release.Source()) && proto.AllowsHostConfig(e.HostConfigs(), j.launch.HostConfig) {
+			signers = append(signers, e.Signer)
+			organisations = append(organisations, j.services[0].Key(e.Signer).Organisation)
+		}
+	}
+	slices.Sort(organisations)
+	organisations = slices.Compact(organisations)
+	if need := j.policy.Builders(j.services[0]); len(organisations) < need {
+		return nil, NotReproduced.because("%d of the %d organisations needed built %s: %.80q", len(organisations), need, describeRelease(release), organisations)
+	}
+	for _, required := range j.policy.RequiredBuilders {
+		among := organisations
+		if strings.HasPrefix(required, "sha256:") { // no organisation can pass for a key by its name
+			among = signers
+		}
+		if !slices.Contains(among, required) {
+			return nil, NotReproduced.because("%q, which the policy requires, has not built %s", required, describeRelease(release))
+		}
+	}
+	return organisations, nil
+}
+
+func (j *judgement) floor() (string, error) {
+	floors := j.find(proto.KindFloor, "")
+	if !narrow(&floors, inForce) {
+		return "", TCBTooLow.because("the proof has no floor in force for the service %q", j.policy.Service)
+	}
+	if j.cpu.meets == nil {
+		return "", nil // the collateral check has refused it
+	}
+	floor := floors[0].Floor()
+	if err := j.cpu.meets(floor); err != nil {
+		return "", TCBTooLow.because("%v", err)
+	}
+	return fmt.Sprintf("the CPU's firmware meets floor %d", floor.Version), nil
+}
+
+func (j *judgement) firmware() (string, error) {
+	var (
+		subjects []string
+		errs     []error
+	)
+	for i, d := range j.devices {
+		errs = append(errs, j.matchDevice(i, d))
+		subjects = append(subjects, d.RIMs()...)
+	}
+	if len(subjects) == 0 {
+		return "", nil
+	}
+	slices.Sort(subjects)
+	return "measurements match " + strings.Join(slices.Compact(subjects), ", "), errors.Join(errs...)
+}
+
+// matchDevice finds, for each version that a device runs, a current RIM that it matches.
+func (j *judgement) matchDevice(i int, d *nvidia.Device) error {
+	var (
+		chosen []*proto.Rim
+		errs   []error
+	)
+	for _, subject := range d.RIMs() {
+		rims := j.find(proto.KindRim, subject)
+		if len(rims) == 0 {
+			errs = append(errs, RimNotLogged.because("no RIM is logged for %s", subject))
+			continue
+		}
+		if !narrow(&rims, func(e *entry) bool { return d.MatchOne(e.Rim()) == nil }) {
+			errs = append(errs, RimMismatch.because("device %d: %v", i, d.MatchOne(rims[0].Rim())))
+		}
+		errs = append(errs, j.current(&rims, func(e *entry) string { return fmt.Sprintf("%s (entry %d)", subject, e.index) }))
+		chosen = append(chosen, rims[0].Rim())
+		j.until(rims[0].NotAfter())
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	if err := d.Match(chosen...); err != nil {
+		return RimMismatch.because("device %d: %v", i, err)
+	}
+	return nil
+}
+
+func (j *judgement) listedMachine() (string, error) {
+	if j.policy.AllowUnlistedHardware {
+		return "not checked: the policy allows unlisted hardware", nil
+	}
+	return j.machine()
+}
+
+func (j *judgement) machine() (string, error) {
+	h := j.hardware
+	if h.CPU == "" {
+		return "", NotAdmitted.because("the report names no chip, and the policy does not allow unlisted hardware")
+	}
+	machines := j.find(proto.KindMachine, "")
+	if !narrow(&machines, func(e *entry) bool { return e.Machine().Cpu == h.CPU }) {
+		return "", NotAdmitted.because("no machine has the CPU %s", h.CPU)
+	}
+	if !narrow(&machines, inForce) {
+		return "", NotAdmitted.because("the machine with the CPU %s (entry %d) is no longer in force", h.CPU, machines[0].index)
+	}
+	e := machines[0]
+	m := e.Machine()
+	var errs []error
+	for _, id := range slices.Concat(without(h.GPUs, m.Gpus), without(h.Switches, m.Switches)) {
+		errs = append(errs, NotAdmitted.because("the device %s is not part of this machine (entry %d)", id, e.index))
+	}
+	if len(m.Gpus) > 0 && len(h.GPUs) == 0 {
+		errs = append(errs, GPUMissing.because("the machine was admitted with %d GPUs (entry %d), and shows none", len(m.Gpus), e.index))
+	}
+	j.admitted = len(errs) == 0
+	return fmt.Sprintf("%s is admitted (entry %d)", h.CPU, e.index), errors.Join(errs...)
+}
+
+func without(ids, known []string) []string {
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return slices.Contains(known, id) })
+}

@@ -1,0 +1,182 @@
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/muster-log/muster/client/evidence"
+	"github.com/muster-log/muster/client/evidence/nvidia"
+	"github.com/muster-log/muster/proto"
+)
+
+// Identify checks that the reports of a bundle come from genuine, distinct
+// hardware at a given time, and returns its ids. It looks at no proof, nonce or
+// image, so it is no verdict: it is how a machine is admitted. Its error is a *[Refusal].
+func (v *Verifier) Identify(b *proto.Bundle, at time.Time) (Hardware, error) {
+	j := v.EvidenceAt(at).judge(b, at)
+	j.require("evidence", j.nodeEvidence)
+	if _, err := conclude(j, j); err != nil {
+		return Hardware{}, err
+	}
+	return j.hardware, nil
+}
+
+func (j *judgement) nodeEvidence() (string, error) {
+	var (
+		wg     sync.WaitGroup
+		cpuErr error
+	)
+	wg.Go(func() { j.cpu, cpuErr = j.verifyCPU(j.bundle.Cpu, j.evidenceTime()) })
+	devicesErr := j.verifyDevices()
+	wg.Wait()
+	if err := errors.Join(cpuErr, devicesErr); err != nil {
+		return "", err
+	}
+	j.launch, j.hardware.CPU = j.cpu.launch, j.cpu.id
+	j.evidenceUntil(j.cpu.expires)
+	return strings.Join(append([]string{j.cpu.description}, j.describeDevices()...), ", "), nil
+}
+
+func (j *judgement) gpuEvidence() (string, error) {
+	if len(j.bundle.Devices) == 0 {
+		return "", Malformed.because("there is no device report")
+	}
+	if err := j.verifyDevices(); err != nil {
+		return "", err
+	}
+	return strings.Join(j.describeDevices(), ", "), nil
+}
+
+func (j *judgement) verifyDevices() error {
+	all := j.bundle.Devices
+	if len(all) > proto.MaxDevices {
+		return Malformed.because("%d devices, over the limit of %d", len(all), proto.MaxDevices)
+	}
+	var wg sync.WaitGroup
+	errs := make([]error, len(all))
+	j.devices = make([]*nvidia.Device, len(all))
+	for i, ev := range all {
+		wg.Go(func() {
+			var err error
+			if j.devices[i], err = nvidia.Verify(ev, j.options(j.evidenceTime(), j.policy.VendorRoots.NVIDIA)); err != nil {
+				_, parseErr := nvidia.Parse(ev.GetReport())
+				errs[i] = unverified(parseErr).because("device %d: %v", i, err)
+			}
+		})
+	}
+	wg.Wait()
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	for i, d := range j.devices {
+		id := proto.HardwareID(proto.VendorNVIDIA, d.ID)
+		if slices.Contains(j.hardware.GPUs, id) || slices.Contains(j.hardware.Switches, id) {
+			return BadEvidence.because("device %d: %s appears twice", i, id)
+		}
+		j.hardware.add(&d.Identity)
+		j.evidenceUntil(d.Expires)
+	}
+	return nil
+}
+
+// unverified tells a report that cannot be read from one that is not genuine.
+func unverified(parseErr error) Code {
+	if parseErr != nil {
+		return Malformed
+	}
+	return BadEvidence
+}
+
+func (j *judgement) describeDevices() (parts []string) {
+	counts, products := map[string]int{}, []string{}
+	for _, d := range j.devices {
+		if counts[d.Product]++; counts[d.Product] == 1 {
+			products = append(products, d.Product)
+		}
+	}
+	for _, p := range products {
+		parts = append(parts, fmt.Sprintf("%d × NVIDIA %s", counts[p], p))
+	}
+	return parts
+}
+
+func (j *judgement) evidenceTime() time.Time { return cmp.Or(j.evidenceAt, j.now) }
+
+// evidenceUntil ends the verdict with the evidence, unless that is judged in another time.
+func (j *judgement) evidenceUntil(t time.Time) {
+	if j.evidenceAt.IsZero() {
+		j.until(t)
+	}
+}
+
+func (j *judgement) collateral() (string, error) {
+	var (
+		found []string
+		errs  []error
+	)
+	if j.cpu != nil {
+		switch what, expires, err := j.cpu.collateral(); {
+		case errors.Is(err, evidence.ErrNoCollateral):
+			errs = append(errs, NoCollateral.because("%v", err))
+		case err != nil:
+			errs = append(errs, BadEvidence.because("%v", err))
+		case what != "":
+			found = append(found, what)
+			j.evidenceUntil(expires)
+		}
+	}
+	if i := slices.IndexFunc(j.devices, func(d *nvidia.Device) bool { return !d.OCSP }); i >= 0 && j.policy.RequireOCSP {
+		errs = append(errs, NoCollateral.because("device %d lacks current OCSP answers, which the policy demands", i))
+	} else if i < 0 && len(j.devices) > 0 {
+		found = append(found, "NVIDIA's OCSP answers")
+	}
+	if len(found) == 0 {
+		return "", errors.Join(errs...)
+	}
+	return "current: " + strings.Join(found, ", "), errors.Join(errs...)
+}
+
+func (j *judgement) expectBinding(nonce [32]byte) {
+	j.deviceNonce = proto.DeviceNonce(nonce, j.bundle.ChannelKey)
+	j.reportData = proto.ReportData(nonce, j.bundle.ChannelKey, j.bundle.Devices)
+}
+
+func (j *judgement) binding() (string, error) {
+	var errs []error
+	if j.cpu != nil && !bytes.Equal(j.cpu.reportData, j.reportData[:]) {
+		errs = append(errs, Unbound.because("the CPU signed the REPORT_DATA %s, not %s", abbreviate(j.cpu.reportData), abbreviate(j.reportData[:])))
+	}
+	for i, d := range j.devices {
+		if !bytes.Equal(d.Nonce, j.deviceNonce[:]) {
+			errs = append(errs, Unbound.because("device %d signed the nonce %s, not %s", i, abbreviate(d.Nonce), abbreviate(j.deviceNonce[:])))
+		}
+	}
+	detail := "the CPU signed the nonce, the channel key and each device's report"
+	if j.cpu == nil {
+		detail = "each device signed the nonce"
+	} else if j.bundle.ChannelKey == nil {
+		detail = "REPORT_DATA is as expected"
+	}
+	return detail, errors.Join(errs...)
+}
+
+func abbreviate(b []byte) string {
+	return hex.EncodeToString(b[:8]) + "…" + hex.EncodeToString(b[len(b)-4:])
+}
+
+func (j *judgement) noDebug() (string, error) {
+	if j.cpu.debug {
+		return "", Debug.because("the guest allows debugging, so the host can read its memory")
+	}
+	if j.cpu.migratable {
+		return "", Debug.because("the guest allows a migration agent, which can copy its memory")
+	}
+	return "no debugging, no migration agent", nil
+}

@@ -1,0 +1,86 @@
+package client
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/muster-log/muster/client/evidence/nvidia"
+	"github.com/muster-log/muster/client/evidence/snp"
+	"github.com/muster-log/muster/client/evidence/tdx"
+	"github.com/muster-log/muster/internal/logapi"
+	"github.com/muster-log/muster/proto"
+)
+
+// Claims are what evidence says about itself, and so what its proof must cover.
+// Nothing in them is verified.
+type Claims struct {
+	Launch   Launch
+	Hardware Hardware
+	// RIMs are the subjects of the driver and firmware versions of the devices.
+	RIMs []string
+}
+
+// ClaimsOf reads the claims of a bundle, which may lack its CPU or its devices.
+func ClaimsOf(b *proto.Bundle) (c Claims, err error) {
+	if b.GetCpu() != nil {
+		if c.Launch, c.Hardware.CPU, err = cpuClaims(b.Cpu); err != nil {
+			return Claims{}, err
+		}
+	}
+	for i, ev := range b.GetDevices() {
+		d, err := nvidia.Identify(ev)
+		if err != nil {
+			return Claims{}, fmt.Errorf("device %d: %w", i, err)
+		}
+		c.Hardware.add(d)
+		c.RIMs = append(c.RIMs, d.RIMs()...)
+	}
+	slices.Sort(c.RIMs)
+	c.RIMs = slices.Compact(c.RIMs)
+	return c, nil
+}
+
+func (h *Hardware) add(d *nvidia.Identity) {
+	if id := proto.HardwareID(proto.VendorNVIDIA, d.ID); d.Switch {
+		h.Switches = append(h.Switches, id)
+	} else {
+		h.GPUs = append(h.GPUs, id)
+	}
+}
+
+func cpuClaims(ev *proto.CpuEvidence) (_ Launch, id string, _ error) {
+	switch ev.Type {
+	case proto.TypeSNP:
+		r, err := snp.Parse(ev.Report)
+		if err != nil {
+			return Launch{}, "", err
+		}
+		return snpLaunch(r), hardwareID(proto.VendorAMD, snp.ClaimedChip(r, ev.Certificates)), nil
+	case proto.TypeTDX:
+		q, err := tdx.Parse(ev.Report)
+		if err != nil {
+			return Launch{}, "", err
+		}
+		if pck, err := x509.ParseCertificate(q.Certificates[0]); err == nil {
+			if platform, err := tdx.ParsePlatform(pck); err == nil {
+				id = hardwareID(proto.VendorIntel, platform.PPID)
+			}
+		}
+		return tdxLaunch(q), id, nil
+	}
+	return Launch{}, "", unknownCPU(ev)
+}
+
+// FetchProof asks a log for the proof that covers some claims. It is for nodes,
+// which staple the proof to their evidence: a device never contacts the log. A
+// nil c means [http.DefaultClient].
+func FetchProof(ctx context.Context, c *http.Client, logURL, service string, claims Claims) (*proto.Proof, error) {
+	subjects := slices.Concat(claims.Hardware.ids(), claims.RIMs)
+	if claims.Launch.Digest != "" {
+		subjects = slices.Insert(subjects, 0, claims.Launch.Digest)
+	}
+	return logapi.Client{URL: logURL, HTTP: c}.Proof(ctx, service, subjects, claims.Launch.HostConfig)
+}
