@@ -133,6 +133,12 @@ func TestRealChainsLeadToTheirProductsPins(t *testing.T) {
 	}
 }
 
+func TestBuiltInRootOutranksTheLeafsProduct(t *testing.T) {
+	v := testca.Must(verifySimulated(attest(amd.Chip("a"))))
+	v.Chain[2] = testca.Must(x509.ParseCertificate(amdChains(t)[1]))
+	testca.Want(t, v.ReadProduct(), "its certificate is for Milan")
+}
+
 func TestRealReportUnderAnotherChipsKeyIsRefused(t *testing.T) {
 	for report, leaf := range map[string]string{"turin-v5": "turin-unrelated.vcek", "milan-v3-chipA-image1": "milan-v3-chipB-image1.vcek"} {
 		_, err := snp.Verify(capture(t, report, leaf), evidence.Options{Time: now})

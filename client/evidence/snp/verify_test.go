@@ -263,3 +263,8 @@ func FuzzReport(f *testing.F) {
 		}
 	})
 }
+
+func TestReportAloneIsRefused(t *testing.T) {
+	_, err := verifySimulated(&proto.CpuEvidence{Report: attest(amd.Chip("a")).Report})
+	testca.Want(t, err, "VCEK certificate is missing")
+}
