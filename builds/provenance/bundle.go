@@ -1,0 +1,100 @@
+package provenance
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"github.com/sigstore/sigstore-go/pkg/bundle"
+	"github.com/sigstore/sigstore-go/pkg/fulcio/certificate"
+	"github.com/sigstore/sigstore-go/pkg/root"
+	"github.com/sigstore/sigstore-go/pkg/verify"
+
+	"github.com/muster-log/muster/internal/input"
+	"github.com/muster-log/muster/proto"
+)
+
+// verifyBundle checks a Sigstore bundle at the time that its log entry or
+// timestamp proves, so the verdict never changes.
+func verifyBundle(data []byte, trust Trust) (*Provenance, error) {
+	identity, err := certificateIdentity(trust.Identity)
+	if err != nil {
+		return nil, err
+	}
+	verifier, err := newVerifier(trust.TrustedRoot)
+	if err != nil {
+		return nil, err
+	}
+	var b bundle.Bundle
+	if err := b.UnmarshalJSON(data); err != nil {
+		return nil, fmt.Errorf("bundle: %w", err)
+	}
+	// Check compares the subjects, of which a build may have many.
+	result, err := verifier.Verify(&b, verify.NewPolicy(verify.WithoutArtifactUnsafe(), verify.WithCertificateIdentity(identity)))
+	if err != nil {
+		return nil, fmt.Errorf("bundle: %w", err)
+	}
+	cert, e := result.Signature.Certificate, b.GetDsseEnvelope()
+	p, err := readStatement(cert.SubjectAlternativeName, e.GetPayloadType(), e.GetPayload())
+	if err != nil {
+		return nil, err
+	}
+	return p, p.reconcile(certifiedSource(cert), trust.Identity.GetRepository())
+}
+
+func newVerifier(trustedRoot []byte) (*verify.Verifier, error) {
+	if len(trustedRoot) == 0 {
+		return nil, errors.New("a Sigstore bundle needs a trusted root, and the policy has none")
+	}
+	material, err := root.NewTrustedRootFromJSON(input.Text(trustedRoot))
+	if err != nil {
+		return nil, fmt.Errorf("trusted root: %w", err)
+	}
+	return verify.NewVerifier(material, verify.WithSignedCertificateTimestamps(1), verify.WithTransparencyLog(1), verify.WithObserverTimestamps(1))
+}
+
+func certificateIdentity(id *proto.SigstoreIdentity) (verify.CertificateIdentity, error) {
+	if id.GetIssuer() == "" || (id.GetSan() == "") == (id.GetSanPattern() == "") {
+		return verify.CertificateIdentity{}, errors.New("a Sigstore bundle needs the builder's identity in the charter: an issuer, and either a name or a pattern")
+	}
+	pattern := id.GetSanPattern()
+	if pattern != "" {
+		// Alone first, so that a pattern like "a)|(b" cannot escape the anchors.
+		if _, err := regexp.Compile(pattern); err != nil {
+			return verify.CertificateIdentity{}, fmt.Errorf("the identity's pattern: %w", err)
+		}
+		pattern = `^(?:` + pattern + `)$`
+	}
+	return verify.NewShortCertificateIdentity(id.GetIssuer(), "", id.GetSan(), pattern)
+}
+
+// certifiedSource returns where the issuer saw the workflow run, or nil.
+func certifiedSource(c *certificate.Summary) *proto.Source {
+	uri := c.SourceRepositoryURI
+	if uri == "" && c.GithubWorkflowRepository != "" { //nolint:staticcheck // older certificates have only this
+		uri = "https://github.com/" + c.GithubWorkflowRepository //nolint:staticcheck // as above
+	}
+	return newSource(uri, cmp.Or(c.SourceRepositoryDigest, c.GithubWorkflowSHA)) //nolint:staticcheck // as above
+}
+
+// reconcile weighs the source that the predicate claims, which a workflow writes
+// freely, against the certified one. A workflow is believed about another
+// repository, as a rebuilder must be, only if the identity pins its own.
+func (p *Provenance) reconcile(certified *proto.Source, repository string) error {
+	if repository != "" {
+		want, err := proto.NormalizeSource(repository)
+		if err != nil {
+			return fmt.Errorf("the identity's repository: %w", err)
+		}
+		if certified.GetUri() != want {
+			return fmt.Errorf("signed by a workflow of repository %q, not %s", certified.GetUri(), want)
+		}
+	}
+	p.Source = cmp.Or(p.Source, certified)
+	rebuilder := repository != "" && p.Source.GetUri() != certified.GetUri()
+	if certified != nil && !rebuilder && sourceName(p.Source) != sourceName(certified) {
+		p.doubt = fmt.Errorf("it claims the source %s, but its certificate says %s", sourceName(p.Source), sourceName(certified))
+	}
+	return nil
+}
