@@ -443,7 +443,9 @@ type Status struct {
 	// The charter in force.
 	Charter *Entry `protobuf:"bytes,5,opt,name=charter,proto3" json:"charter,omitempty"`
 	// This server follows the log and takes no statements.
-	ReadOnly      bool `protobuf:"varint,6,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
+	ReadOnly bool `protobuf:"varint,6,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
+	// How many leaves the log has stored. Any beyond size await their witnesses.
+	Stored        uint64 `protobuf:"varint,7,opt,name=stored,proto3" json:"stored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -518,6 +520,13 @@ func (x *Status) GetReadOnly() bool {
 		return x.ReadOnly
 	}
 	return false
+}
+
+func (x *Status) GetStored() uint64 {
+	if x != nil {
+		return x.Stored
+	}
+	return 0
 }
 
 // WitnessStatus says when a witness last cosigned.
@@ -611,7 +620,7 @@ const file_proto_muster_api_proto_rawDesc = "" +
 	"\t_ended_by\"I\n" +
 	"\aEntries\x12*\n" +
 	"\aentries\x18\x01 \x03(\v2\x10.muster.v1.EntryR\aentries\x12\x12\n" +
-	"\x04next\x18\x02 \x01(\tR\x04next\"\xd5\x01\n" +
+	"\x04next\x18\x02 \x01(\tR\x04next\"\xed\x01\n" +
 	"\x06Status\x12\x16\n" +
 	"\x06origin\x18\x01 \x01(\tR\x06origin\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x04R\x04size\x12\x1e\n" +
@@ -620,7 +629,8 @@ const file_proto_muster_api_proto_rawDesc = "" +
 	"checkpoint\x126\n" +
 	"\twitnesses\x18\x04 \x03(\v2\x18.muster.v1.WitnessStatusR\twitnesses\x12*\n" +
 	"\acharter\x18\x05 \x01(\v2\x10.muster.v1.EntryR\acharter\x12\x1b\n" +
-	"\tread_only\x18\x06 \x01(\bR\breadOnly\"[\n" +
+	"\tread_only\x18\x06 \x01(\bR\breadOnly\x12\x16\n" +
+	"\x06stored\x18\a \x01(\x04R\x06stored\"[\n" +
 	"\rWitnessStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x126\n" +
 	"\bcosigned\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bcosignedB$Z\"github.com/muster-log/muster/protob\x06proto3"

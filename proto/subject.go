@@ -135,3 +135,9 @@ func isRimWord(s string) bool { return isWord(s, 64, upper+digits+"._-") }
 func isHex(s string, sizes ...int) bool {
 	return len(s)%2 == 0 && slices.Contains(sizes, len(s)/2) && isWord(s, len(s), digits+"abcdef")
 }
+
+// AttachmentID returns the name by which a statement refers to a file: its SHA-256 in hex.
+func AttachmentID(file []byte) string {
+	sum := sha256.Sum256(file)
+	return hex.EncodeToString(sum[:])
+}
