@@ -1,0 +1,173 @@
+// Package builds is what a release engineer runs: it submits signed statements
+// and verifies their receipts, and asks a log what a statement would change and
+// who has reproduced a release. Its subpackages compute launch digests and check
+// provenance and RIM files.
+package builds
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/internal/logapi"
+	"github.com/muster-log/muster/proto"
+)
+
+// ErrNoAnswer marks an outage of the log or its witnesses. Nothing was
+// acknowledged, and sending the same statement again is harmless.
+var ErrNoAnswer = logapi.ErrNoAnswer
+
+// ErrBadReceipt marks an acknowledgement that does not verify under the policy.
+var ErrBadReceipt = errors.New("the log's receipt does not verify")
+
+// A Log is where statements are published.
+type Log struct {
+	// Policy verifies receipts.
+	Policy *client.Policy
+	URL    string
+	// HTTP is [http.DefaultClient] if nil.
+	HTTP *http.Client
+}
+
+func (l Log) api() logapi.Client { return logapi.Client{URL: l.URL, HTTP: l.HTTP} }
+
+// A Signed is a statement with the attachment that it names, if any.
+type Signed struct {
+	*proto.Statement
+	Attachment []byte
+}
+
+// An Outcome is a statement's verified place in the log, or why it has none.
+type Outcome struct {
+	Err       error
+	Index     uint64
+	Leaf      string
+	Receipt   string
+	Witnessed time.Time
+	// Known means that the log held the statement already.
+	Known bool
+}
+
+// Submit sends statements in one request, and waits until they are witnessed. When
+// the log asks it to slow down it does, for as long as ctx lasts. It returns an
+// outcome for each statement, in order.
+func (l Log) Submit(ctx context.Context, statements ...Signed) []Outcome {
+	outcomes := l.submit(ctx, statements)
+	for {
+		var (
+			again []Signed
+			at    []int
+			wait  = time.Second
+		)
+		for i, o := range outcomes {
+			if e, ok := errors.AsType[*logapi.Error](o.Err); ok && e.Status == http.StatusTooManyRequests {
+				again, at, wait = append(again, statements[i]), append(at, i), max(wait, e.RetryAfter)
+			}
+		}
+		if len(again) == 0 || sleep(ctx, wait) != nil {
+			return outcomes
+		}
+		for i, o := range l.submit(ctx, again) {
+			outcomes[at[i]] = o
+		}
+	}
+}
+
+func (l Log) submit(ctx context.Context, statements []Signed) []Outcome {
+	results, err := l.api().Submit(ctx, Submission(statements...))
+	outcomes := make([]Outcome, len(statements))
+	for i, s := range statements {
+		switch {
+		case err != nil:
+			outcomes[i].Err = err
+		case results[i].Problem != nil:
+			outcomes[i].Err = &logapi.Error{Problem: results[i].Problem}
+		default:
+			outcomes[i] = l.verify(s.Statement, results[i].Leaf, results[i].Receipt)
+			outcomes[i].Known = results[i].Known
+		}
+	}
+	return outcomes
+}
+
+// Submission returns the request that carries statements.
+func Submission(statements ...Signed) *proto.Submission {
+	sub := new(proto.Submission)
+	for _, s := range statements {
+		sub.Statements = append(sub.Statements, s.Envelope)
+		if s.Attachment != nil {
+			sub.Attachments = append(sub.Attachments, s.Attachment)
+		}
+	}
+	return sub
+}
+
+// verify checks that leaf is the statement, and that witnesses have seen it. The
+// leaf may differ from what was sent in its signatures, but must still have some.
+func (l Log) verify(s *proto.Statement, leaf, receipt string) Outcome {
+	logged, err := proto.ParseStatement([]byte(leaf))
+	if err != nil || logged.ID != s.ID || len(logged.Envelope.Signatures) == 0 {
+		return Outcome{Err: fmt.Errorf("%w: it is for another statement", ErrBadReceipt)}
+	}
+	index, witnessed, err := l.Policy.Tlog.VerifyReceipt([]byte(leaf), receipt)
+	if err != nil {
+		return Outcome{Err: fmt.Errorf("%w: %w", ErrBadReceipt, err)}
+	}
+	return Outcome{Index: index, Leaf: leaf, Receipt: receipt, Witnessed: witnessed}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// An Entry is a valid statement with what the log says of it. The log's word is
+// good for advice, never for a verdict.
+type Entry struct {
+	*proto.Statement
+	Index   uint64
+	InForce bool
+}
+
+// entries returns the valid statements that match a filter, the newest first. A
+// limit of zero means all.
+func (l Log) entries(ctx context.Context, filter url.Values, limit int) (found []Entry, _ error) {
+	filter.Set("order", "desc")
+	for e, err := range l.api().Entries(ctx, filter) {
+		if err != nil {
+			return nil, err
+		}
+		if s, err := proto.ParseStatement([]byte(e.Leaf)); err == nil && e.Void == "" {
+			if found = append(found, Entry{s, e.GetIndex(), e.InForce}); len(found) == limit {
+				break
+			}
+		}
+	}
+	return found, nil
+}
+
+// Charter returns the charter in force, or nil if the log has none yet.
+func (l Log) Charter(ctx context.Context) (*proto.Charter, error) {
+	found, err := l.entries(ctx, url.Values{"kind": {string(proto.KindCharter)}, "limit": {"1"}, "inForce": {"true"}}, 1)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return found[0].Charter(), nil
+}
+
+// Floor returns a service's last floor, in force or not, or nil if it has none.
+func (l Log) Floor(ctx context.Context, service string) (*proto.Floor, error) {
+	found, err := l.entries(ctx, url.Values{"kind": {string(proto.KindFloor)}, "limit": {"8"}, "service": {service}}, 1)
+	if len(found) == 0 {
+		return nil, err
+	}
+	return found[0].Floor(), nil
+}

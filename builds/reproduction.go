@@ -1,0 +1,133 @@
+package builds
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/proto"
+)
+
+// A Reproduction says how far builders have got with a release.
+type Reproduction struct {
+	// Reproduced is true if the policy's devices have enough builds of everything
+	// that the release approves.
+	Reproduced bool `json:"reproduced"`
+	// Required is how many organisations they need.
+	Required int `json:"required"`
+	// By lists the organisations that built all of it, and Awaited the charter's others.
+	By       []string  `json:"by"`
+	Awaited  []string  `json:"awaited"`
+	Disputes []Dispute `json:"disputes"`
+}
+
+// Reproduction asks the log who has built a release.
+func (l Log) Reproduction(ctx context.Context, r *proto.Release) (*Reproduction, error) {
+	charter, err := l.Charter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	filter := url.Values{"service": {r.Service}, "kind": {string(proto.KindBuild)}, "commit": {r.Source.Commit}, "inForce": {"true"}}
+	found, err := l.entries(ctx, filter, 0)
+	if err != nil {
+		return nil, err
+	}
+	service := charter.Service(r.Service)
+	var builds []Build
+	for _, e := range slices.Backward(found) {
+		if e.Source().Same(r.Source) {
+			builds = append(builds, Build{e.Build(), e.Index, service.Key(e.Signer).GetOrganisation()})
+		}
+	}
+	return reproduction(l.Policy, service, r, builds), nil
+}
+
+func reproduction(policy *client.Policy, service *proto.Service, r *proto.Release, builds []Build) *Reproduction {
+	rep := &Reproduction{Reproduced: true, Required: policy.Builders(service), By: []string{}, Awaited: []string{}, Disputes: append([]Dispute{}, Disputes(builds)...)}
+	launches, built := Launches(r), map[string]int{}
+	for _, launch := range launches {
+		organisations, signers := map[string]bool{}, map[string]bool{}
+		for _, b := range builds {
+			named := slices.ContainsFunc(b.Launches, func(l *proto.Launch) bool { return l.Digest == launch.Digest })
+			if named && proto.AllowsHostConfig(b.HostConfigs, launch.HostConfig) {
+				organisations[b.Organisation], signers[b.Signer] = true, true
+			}
+		}
+		for o := range organisations {
+			built[o]++
+		}
+		if len(organisations) < rep.Required || slices.ContainsFunc(policy.RequiredBuilders, func(b string) bool { return !signers[b] && !organisations[b] }) {
+			rep.Reproduced = false
+		}
+	}
+	for _, key := range service.GetKeys() {
+		switch o := key.Organisation; {
+		case key.Role != proto.RoleBuilder || slices.Contains(rep.By, o) || slices.Contains(rep.Awaited, o):
+		case built[o] == len(launches):
+			rep.By = append(rep.By, o)
+		case !key.Retired:
+			rep.Awaited = append(rep.Awaited, o)
+		}
+	}
+	return rep
+}
+
+// Launches returns each launch that a release approves: every digest with every
+// host config that its hardware can report.
+func Launches(r *proto.Release) (launches []client.Launch) {
+	for _, l := range r.Launches {
+		digits := len(l.Digest) - len("tdx:")
+		if strings.HasPrefix(l.Digest, "snp:") {
+			digits = 64
+		}
+		configs := slices.DeleteFunc(slices.Clone(r.HostConfigs), func(c string) bool { return len(c) != digits })
+		if len(configs) == 0 {
+			configs = []string{""}
+		}
+		for _, c := range configs {
+			launches = append(launches, client.Launch{Digest: l.Digest, HostConfig: c, VMPL: r.Vmpl})
+		}
+	}
+	return launches
+}
+
+// Await returns once a device with the log's policy accepts every launch of a
+// release. It calls waiting whenever the obstacle changes, and when ctx ends it
+// returns the last one.
+func (l Log) Await(ctx context.Context, r *proto.Release, waiting func(error)) error {
+	v, err := client.NewVerifier(l.Policy)
+	if err != nil {
+		return err
+	}
+	var last error
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+		err := l.accepted(ctx, v, r)
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() == nil && (last == nil || last.Error() != err.Error()) {
+			waiting(err)
+			last = err
+		}
+		if sleep(ctx, pause) != nil {
+			return cmp.Or(last, err)
+		}
+	}
+}
+
+func (l Log) accepted(ctx context.Context, v *client.Verifier, r *proto.Release) error {
+	for _, launch := range Launches(r) {
+		proof, err := client.FetchProof(ctx, l.HTTP, l.URL, r.Service, client.Claims{Launch: launch})
+		if err != nil {
+			return err
+		}
+		if _, err := v.VerifyLaunch(proof, launch, time.Now()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
