@@ -1,0 +1,127 @@
+package main
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-log/muster/proto"
+)
+
+// imageFlags are what build and release share.
+type imageFlags struct {
+	source                           string
+	launches, hostConfigs, artifacts []string
+}
+
+// An image is those flags in canonical form.
+type image struct {
+	source      *proto.Source
+	launches    []*proto.Launch
+	hostConfigs []string
+	artifacts   []*proto.Artifact
+}
+
+func (f *imageFlags) register(c *cobra.Command, artifactUsage string) {
+	c.Flags().StringVar(&f.source, "source", "", "the repository and commit, as `URI@COMMIT` (required)")
+	c.Flags().StringArrayVar(&f.launches, "launch", nil, "a launch `DIGEST`, snp:HEX or tdx:HEX (repeats)")
+	c.Flags().StringArrayVar(&f.hostConfigs, "host-config", nil, "a HOST_DATA or MRCONFIGID value in `HEX`; without one, all zeros (repeats)")
+	c.Flags().StringArrayVar(&f.artifacts, "artifact", nil, artifactUsage)
+}
+
+func (f *imageFlags) image() (im image, err error) {
+	if im.source, err = parseSource(f.source); err != nil {
+		return im, err
+	}
+	for _, list := range f.launches {
+		for _, typed := range strings.Fields(list) { // so that --launch "$(muster measure ...)" works
+			digest, err := launchDigest(typed)
+			if err != nil {
+				return im, err
+			}
+			im.addLaunch(&proto.Launch{Digest: digest})
+		}
+	}
+	for _, typed := range f.hostConfigs {
+		config, err := hexBytes("host-config", typed, 32, 48)
+		if err != nil {
+			return im, err
+		}
+		im.hostConfigs = append(im.hostConfigs, hex.EncodeToString(config))
+	}
+	slices.Sort(im.hostConfigs)
+	im.hostConfigs = slices.Compact(im.hostConfigs)
+	for _, typed := range f.artifacts {
+		artifact, err := parseArtifact(typed)
+		if err == nil {
+			err = im.addArtifact(artifact)
+		}
+		if err != nil {
+			return im, fmt.Errorf("--artifact: %w", err)
+		}
+	}
+	if len(im.launches) == 0 {
+		return im, errors.New("--launch is needed: at least one launch digest")
+	}
+	return im, nil
+}
+
+func (im *image) addLaunch(l *proto.Launch) {
+	if !slices.ContainsFunc(im.launches, func(have *proto.Launch) bool { return have.Digest == l.Digest }) {
+		im.launches = append(im.launches, l)
+	}
+}
+
+// addArtifact adds an artefact, or the URL of one that the image has.
+func (im *image) addArtifact(a *proto.Artifact) error {
+	i := slices.IndexFunc(im.artifacts, func(have *proto.Artifact) bool { return have.Name == a.Name })
+	switch {
+	case i < 0:
+		im.artifacts = append(im.artifacts, a)
+	case im.artifacts[i].Digest != a.Digest:
+		return fmt.Errorf("%q is given with two digests, %s and %s", a.Name, im.artifacts[i].Digest, a.Digest)
+	case a.Url != "":
+		im.artifacts[i].Url = a.Url
+	}
+	return nil
+}
+
+var (
+	commitForm   = regexp.MustCompile(`^(.+)@([0-9a-fA-F]{6,64})$`)
+	artifactForm = regexp.MustCompile(`(?is)^([^=]+)=(?:(.+)@)?(sha(?:256|384|512):[0-9a-f]+)$`)
+)
+
+func parseSource(typed string) (*proto.Source, error) {
+	m := commitForm.FindStringSubmatch(strings.TrimSpace(typed))
+	if m == nil {
+		return nil, fmt.Errorf("--source: want URI@COMMIT with the commit's hash, since a branch or a tag can move, not %q", typed)
+	}
+	uri, err := proto.NormalizeSource(m[1])
+	return &proto.Source{Uri: uri, Commit: strings.ToLower(m[2])}, err
+}
+
+// parseArtifact reads NAME=ALG:HEX, NAME=URL@ALG:HEX, or the path of a file to hash.
+func parseArtifact(typed string) (*proto.Artifact, error) {
+	if m := artifactForm.FindStringSubmatch(strings.TrimSpace(typed)); m != nil {
+		return &proto.Artifact{Name: m[1], Url: m[2], Digest: strings.ToLower(m[3])}, nil
+	}
+	f, err := os.Open(typed)
+	if err != nil {
+		return nil, fmt.Errorf("want a file, NAME=sha256:HEX or NAME=URL@sha256:HEX: %w", err)
+	}
+	defer f.Close()
+	h := sha256.New()
+	if _, err := io.Copy(h, f); err != nil {
+		return nil, err
+	}
+	return &proto.Artifact{Name: filepath.Base(typed), Digest: "sha256:" + hex.EncodeToString(h.Sum(nil))}, nil
+}

@@ -1,0 +1,138 @@
+// Package files reads the files that people give to the command line: charters,
+// floors and loose evidence.
+package files
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/internal/input"
+	"github.com/muster-log/muster/proto"
+)
+
+// DefaultMaxLifetime is the longest approval of a service that states none.
+const DefaultMaxLifetime = 365 * 24 * time.Hour
+
+// rulesVersion is the version of the rules that this program implements.
+const rulesVersion = 1
+
+type charterFile struct {
+	Version   uint32        `yaml:"version"`
+	Roots     []string      `yaml:"roots"`
+	Threshold uint32        `yaml:"threshold"`
+	Services  []serviceFile `yaml:"services"`
+}
+
+type serviceFile struct {
+	Name        string         `yaml:"name"`
+	MinBuilders *uint32        `yaml:"min_builders"`
+	MaxLifetime *time.Duration `yaml:"max_lifetime"`
+	Keys        []keyFile      `yaml:"keys"`
+}
+
+type keyFile struct {
+	Key          string `yaml:"key"`
+	Role         string `yaml:"role"`
+	Organisation string `yaml:"organisation"`
+	Retired      bool   `yaml:"retired"`
+	Sigstore     *struct {
+		Issuer     string `yaml:"issuer"`
+		SAN        string `yaml:"san"`
+		SANPattern string `yaml:"san_pattern"`
+		Repository string `yaml:"repository"`
+	} `yaml:"sigstore"`
+}
+
+// A KeyOpener returns the public key in a file that a charter names.
+type KeyOpener func(path string) (*proto.PublicKey, error)
+
+func (open KeyOpener) key(text string) ([]byte, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, errors.New("is missing")
+	}
+	key, err := proto.ParsePublicKey(input.DER([]byte(text)))
+	if err != nil {
+		if key, err = open(strings.TrimSpace(text)); err != nil {
+			return nil, fmt.Errorf("want a public key as PEM or base64, or the path of one: %w", err)
+		}
+	}
+	return key.Bytes(), nil
+}
+
+// Charter reads a charter file. The caller sets the origin, the time of issue and,
+// if the file gives none, the version. Unlike a device, it refuses a role that it
+// does not know: here that is a typing mistake.
+func Charter(data []byte, open KeyOpener) (*proto.Charter, error) {
+	var f charterFile
+	if err := input.YAML(data, &f); err != nil {
+		return nil, err
+	}
+	c := &proto.Charter{Version: f.Version, RulesVersion: rulesVersion, Threshold: f.Threshold}
+	for i, text := range f.Roots {
+		key, err := open.key(text)
+		if err != nil {
+			return nil, fmt.Errorf("roots[%d]: %w", i, err)
+		}
+		c.Roots = append(c.Roots, &proto.Root{PublicKey: key})
+	}
+	for i, s := range f.Services {
+		service, err := s.service(open)
+		if err != nil {
+			return nil, fmt.Errorf("services[%d].%w", i, err)
+		}
+		c.Services = append(c.Services, service)
+	}
+	if len(c.Services) == 0 {
+		return nil, errors.New("services is missing")
+	}
+	return c, nil
+}
+
+func (f serviceFile) service(open KeyOpener) (*proto.Service, error) {
+	s := &proto.Service{Name: fold(f.Name), MinBuilders: client.DefaultMinBuilders, MaxLifetime: durationpb.New(DefaultMaxLifetime)}
+	if f.MinBuilders != nil {
+		s.MinBuilders = *f.MinBuilders
+	}
+	if f.MaxLifetime != nil {
+		s.MaxLifetime = durationpb.New(f.MaxLifetime.Truncate(time.Second))
+	}
+	spellings := map[string]string{}
+	for i, k := range f.Keys {
+		key, err := k.key(open)
+		if err != nil {
+			return nil, fmt.Errorf("keys[%d].%w", i, err)
+		}
+		if other, ok := spellings[fold(key.Organisation)]; ok && other != key.Organisation {
+			return nil, fmt.Errorf("keys[%d].organisation: %q and %q would count as two organisations; spell them alike", i, key.Organisation, other)
+		}
+		spellings[fold(key.Organisation)] = key.Organisation
+		s.Keys = append(s.Keys, key)
+	}
+	return s, nil
+}
+
+func (f keyFile) key(open KeyOpener) (_ *proto.Key, err error) {
+	k := &proto.Key{Role: fold(f.Role), Organisation: strings.Join(strings.Fields(f.Organisation), " "), Retired: f.Retired}
+	if k.PublicKey, err = open.key(f.Key); err != nil {
+		return nil, fmt.Errorf("key: %w", err)
+	}
+	if !slices.Contains([]string{proto.RolePublisher, proto.RoleBuilder, proto.RoleFleet}, k.Role) {
+		return nil, fmt.Errorf("role: want publisher, builder or fleet, not %q", f.Role)
+	}
+	if id := f.Sigstore; id != nil {
+		if _, err := regexp.Compile(id.SANPattern); err != nil {
+			return nil, fmt.Errorf("sigstore.san_pattern: %w", err)
+		}
+		k.Sigstore = &proto.SigstoreIdentity{Issuer: id.Issuer, San: id.SAN, SanPattern: id.SANPattern, Repository: id.Repository}
+	}
+	return k, nil
+}
+
+func fold(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
