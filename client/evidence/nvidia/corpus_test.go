@@ -1,7 +1,6 @@
 package nvidia_test
 
 import (
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"path"
@@ -139,11 +138,10 @@ func TestRealOCSPAnswersCountForOneDay(t *testing.T) {
 	ev := captured(t, h100+"report.bin")[0]
 	// The answers about RIM signers are about no certificate of this chain.
 	for _, name := range []string{"rim-l2", "device-identity", "rim-l3", "device-brom", "rim-driver-signer", "rim-vbios-signer", "device-provisioner"} {
-		text := corpus.Read(t, "nvidia/"+h100+"ocsp/"+name+".b64")
 		if d := must(nvidia.Verify(ev, evidence.Options{Time: now})); d.OCSP {
 			t.Fatalf("OCSP is true before %s is stapled", name)
 		}
-		ev.Ocsp = append(ev.Ocsp, must(base64.StdEncoding.DecodeString(string(text))))
+		ev.Ocsp = append(ev.Ocsp, realAnswer(t, name))
 	}
 	d := must(nvidia.Verify(ev, evidence.Options{Time: now}))
 	if want := time.Date(2025, 8, 22, 6, 47, 7, 0, time.UTC); !d.OCSP || !d.Expires.Equal(want) {
@@ -154,4 +152,8 @@ func TestRealOCSPAnswersCountForOneDay(t *testing.T) {
 			t.Errorf("at %v: OCSP %v until %v", at, d.OCSP, d.Expires)
 		}
 	}
+}
+
+func realAnswer(t testing.TB, name string) []byte {
+	return input.Binary(corpus.Read(t, "nvidia/"+h100+"ocsp/"+name+".b64"))
 }
