@@ -72,10 +72,10 @@ func certificateIdentity(id *proto.SigstoreIdentity) (verify.CertificateIdentity
 // certifiedSource returns where the issuer saw the workflow run, or nil.
 func certifiedSource(c *certificate.Summary) *proto.Source {
 	uri := c.SourceRepositoryURI
-	if uri == "" && c.GithubWorkflowRepository != "" { //nolint:staticcheck // older certificates have only this
-		uri = "https://github.com/" + c.GithubWorkflowRepository //nolint:staticcheck // as above
+	if uri == "" && c.GithubWorkflowRepository != "" { // an older certificate
+		uri = "https://github.com/" + c.GithubWorkflowRepository
 	}
-	return newSource(uri, cmp.Or(c.SourceRepositoryDigest, c.GithubWorkflowSHA)) //nolint:staticcheck // as above
+	return newSource(uri, cmp.Or(c.SourceRepositoryDigest, c.GithubWorkflowSHA))
 }
 
 // reconcile weighs the source that the predicate claims, which a workflow writes

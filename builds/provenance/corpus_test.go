@@ -8,24 +8,10 @@ import (
 
 	"github.com/muster-log/muster/builds/provenance"
 	"github.com/muster-log/muster/internal/corpus"
+	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/internal/input"
 	"github.com/muster-log/muster/proto"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-// wantError requires an error that contains want or, if want is empty, none.
-func wantError(t *testing.T, err error, want string) {
-	t.Helper()
-	if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
-		t.Errorf("got error %v, want %q", err, want)
-	}
-}
 
 // sample returns a real file, the trust that the manifest gives it, and its row.
 func sample(t testing.TB, name string) (file []byte, trust provenance.Trust, expected string) {
@@ -42,7 +28,7 @@ func sample(t testing.TB, name string) (file []byte, trust provenance.Trust, exp
 		Identity:    &proto.SigstoreIdentity{Issuer: find(`issuer=([^;]+)`, "none"), San: find(`san=([^;]+)`, "none"), Repository: find(`source_repo=(https[^;]+)`, "")},
 	}
 	if key := find(`with (\S+\.pem)`, ""); key != "" {
-		trust = provenance.Trust{PublicKey: must(input.PEM(corpus.Read(t, "provenance/"+key)))[0].Bytes}
+		trust = provenance.Trust{PublicKey: expect.Must(input.PEM(corpus.Read(t, "provenance/"+key)))[0].Bytes}
 	}
 	return corpus.Read(t, "provenance/"+name), trust, expected
 }
@@ -74,7 +60,7 @@ func TestEveryRealFileGetsItsVerdict(t *testing.T) {
 				}
 			}
 			p, err := provenance.Verify(file, trust)
-			if wantError(t, err, want); err != nil {
+			if expect.Error(t, err, want); err != nil {
 				return
 			}
 			for _, fact := range append(p.Launches, "subject0="+p.Subjects[0].Name+" "+p.Subjects[0].Digest+";") {
@@ -82,7 +68,7 @@ func TestEveryRealFileGetsItsVerdict(t *testing.T) {
 					t.Errorf("the manifest does not say %q", fact)
 				}
 			}
-			wantError(t, provenance.Check(buildOf(p), file, trust), "")
+			expect.Error(t, provenance.Check(buildOf(p), file, trust), "")
 		})
 	}
 }
@@ -90,13 +76,13 @@ func TestEveryRealFileGetsItsVerdict(t *testing.T) {
 func TestAnotherIdentityIsRefused(t *testing.T) {
 	file, trust, _ := sample(t, "slsa-v1-bazel-module.intoto.jsonl")
 	other, otherTrust, _ := sample(t, "slsa-v1-bazel-other-signer.intoto.jsonl")
-	build := buildOf(must(provenance.Verify(file, trust)))
-	wantError(t, provenance.Check(build, other, trust), "no matching CertificateIdentity")
-	wantError(t, provenance.Check(build, slices.Concat(file, other), trust), "statement 2 of 2")
+	build := buildOf(expect.Must(provenance.Verify(file, trust)))
+	expect.Error(t, provenance.Check(build, other, trust), "no matching CertificateIdentity")
+	expect.Error(t, provenance.Check(build, slices.Concat(file, other), trust), "statement 2 of 2")
 	otherTrust.Identity.Repository = ""
-	wantError(t, provenance.Check(build, other, otherTrust), "but its certificate says")
-	wantError(t, provenance.Check(build, file, provenance.Trust{Identity: trust.Identity}), "needs a trusted root")
-	wantError(t, provenance.Check(build, file, provenance.Trust{Identity: trust.Identity, TrustedRoot: []byte("{")}), "trusted root:")
+	expect.Error(t, provenance.Check(build, other, otherTrust), "but its certificate says")
+	expect.Error(t, provenance.Check(build, file, provenance.Trust{Identity: trust.Identity}), "needs a trusted root")
+	expect.Error(t, provenance.Check(build, file, provenance.Trust{Identity: trust.Identity, TrustedRoot: []byte("{")}), "trusted root:")
 
 	issuer, san := trust.Identity.Issuer, trust.Identity.San
 	for id, want := range map[*proto.SigstoreIdentity]string{
@@ -112,6 +98,6 @@ func TestAnotherIdentityIsRefused(t *testing.T) {
 		{Issuer: issuer, San: san, Repository: "not a repository"}: "identity's repository",
 	} {
 		trust.Identity = id
-		wantError(t, provenance.Check(build, file, trust), want)
+		expect.Error(t, provenance.Check(build, file, trust), want)
 	}
 }

@@ -2,7 +2,6 @@ package provenance
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"github.com/sigstore/sigstore/pkg/signature"
 
 	"github.com/muster-log/muster/internal/input"
+	"github.com/muster-log/muster/proto"
 )
 
 // An envelope is a DSSE envelope, in either base64 alphabet.
@@ -43,7 +43,7 @@ func (e envelope) verify(der []byte) (*Provenance, error) {
 	if err != nil {
 		return nil, fmt.Errorf("public key: %w", err)
 	}
-	id, payload := fmt.Sprintf("sha256:%x", sha256.Sum256(der)), input.Binary([]byte(e.Payload))
+	id, payload := proto.KeyID(der), input.Binary([]byte(e.Payload))
 	signed := dsse.PAE(e.PayloadType, payload)
 	for _, s := range e.Signatures {
 		if verifier.VerifySignature(bytes.NewReader(input.Binary([]byte(s.Sig))), bytes.NewReader(signed)) == nil {

@@ -10,12 +10,13 @@ import (
 	"github.com/secure-systems-lab/go-securesystemslib/dsse"
 
 	"github.com/muster-log/muster/builds/provenance"
+	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/proto"
 )
 
 var (
 	key       = ed25519.NewKeyFromSeed(make([]byte, 32))
-	keyTrust  = provenance.Trust{PublicKey: must(x509.MarshalPKIXPublicKey(key.Public()))}
+	keyTrust  = provenance.Trust{PublicKey: expect.Must(x509.MarshalPKIXPublicKey(key.Public()))}
 	statement = `{"_type": "https://in-toto.io/Statement/v1", "predicateType": "https://slsa.dev/provenance/v1",
 "subject": [{"name": "kernel", "digest": {"sha256": "` + strings.Repeat("AB", 32) + `"}}],
 "predicate": {"buildDefinition": {"resolvedDependencies": [
@@ -23,7 +24,7 @@ var (
 )
 
 func signAs(mediaType, payload string) string {
-	return string(must(json.Marshal(map[string]any{
+	return string(expect.Must(json.Marshal(map[string]any{
 		"payloadType": mediaType, "payload": []byte(payload),
 		"signatures": []any{map[string]any{"sig": ed25519.Sign(key, dsse.PAE(mediaType, []byte(payload)))}},
 	})))
@@ -33,7 +34,7 @@ func sign(payload string) string { return signAs("application/vnd.in-toto+json",
 
 func TestFileThatDoesNotBackTheBuildIsRefused(t *testing.T) {
 	file := sign(statement)
-	build := buildOf(must(provenance.Verify([]byte(file), keyTrust)))
+	build := buildOf(expect.Must(provenance.Verify([]byte(file), keyTrust)))
 	edit := func(old, with string) string { return sign(strings.Replace(statement, old, with, 1)) }
 	for text, want := range map[string]string{
 		"\ufeff" + edit("AB", "00") + "\r\n\r\n" + file:    "",
@@ -57,26 +58,26 @@ func TestFileThatDoesNotBackTheBuildIsRefused(t *testing.T) {
 		strings.Repeat(file, provenance.MaxEnvelopes+1): "limit",
 		strings.Repeat(" ", provenance.MaxSize+1):       "limit",
 	} {
-		wantError(t, provenance.Check(build, []byte(text), keyTrust), want)
+		expect.Error(t, provenance.Check(build, []byte(text), keyTrust), want)
 	}
-	wantError(t, provenance.Check(build, []byte(file), provenance.Trust{}), "needs the public key")
+	expect.Error(t, provenance.Check(build, []byte(file), provenance.Trust{}), "needs the public key")
 
 	build.Artifacts = append(build.Artifacts, &proto.Artifact{Name: "extra", Digest: "sha256:00"})
 	build.Launches = []*proto.Launch{{Snp: &proto.SnpInputs{Initrd: "extra"}}}
-	wantError(t, provenance.Check(build, []byte(file), keyTrust), `artefact "extra"`)
+	expect.Error(t, provenance.Check(build, []byte(file), keyTrust), `artefact "extra"`)
 	build.Launches[0].Snp = &proto.SnpInputs{Firmware: "extra"}
-	wantError(t, provenance.Check(build, []byte(file), keyTrust), "")
+	expect.Error(t, provenance.Check(build, []byte(file), keyTrust), "")
 	build.Artifacts = build.Artifacts[1:]
-	wantError(t, provenance.Check(build, []byte(file), keyTrust), "none of its subjects")
+	expect.Error(t, provenance.Check(build, []byte(file), keyTrust), "none of its subjects")
 }
 
 func TestStatedLaunchDigestMustBeTheBuilds(t *testing.T) {
 	file, trust, _ := sample(t, "tinfoil-measurement.sigstore.json")
-	build := buildOf(must(provenance.Verify(file, trust)))
+	build := buildOf(expect.Must(provenance.Verify(file, trust)))
 	build.Artifacts, build.Launches[0].Snp = []*proto.Artifact{{Name: "kernel"}}, &proto.SnpInputs{Kernel: "kernel"}
-	wantError(t, provenance.Check(build, file, trust), "")
+	expect.Error(t, provenance.Check(build, file, trust), "")
 	build.Launches[0].Digest = "snp:" + strings.Repeat("0", 96)
-	wantError(t, provenance.Check(build, file, trust), "not one of the build's")
+	expect.Error(t, provenance.Check(build, file, trust), "not one of the build's")
 }
 
 // FuzzEnvelope tries its input both as a file and as a signed payload.
@@ -94,7 +95,7 @@ func FuzzEnvelope(f *testing.F) {
 
 func FuzzBundle(f *testing.F) {
 	file, trust, _ := sample(f, "slsa-v1-bazel-module.intoto.jsonl")
-	want := must(provenance.Verify(file, trust)).Subjects[0].Digest
+	want := expect.Must(provenance.Verify(file, trust)).Subjects[0].Digest
 	f.Add(file)
 	f.Fuzz(func(t *testing.T, file []byte) {
 		if p, err := provenance.Verify(file, trust); err == nil && p.Subjects[0].Digest != want {

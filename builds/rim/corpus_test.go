@@ -13,24 +13,10 @@ import (
 	"github.com/muster-log/muster/client/evidence"
 	"github.com/muster-log/muster/client/evidence/nvidia"
 	"github.com/muster-log/muster/internal/corpus"
+	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/internal/input"
 	"github.com/muster-log/muster/proto"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-// wantError requires an error that contains want or, if want is empty, none.
-func wantError(t *testing.T, err error, want string) {
-	t.Helper()
-	if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
-		t.Fatalf("got error %v, want %q", err, want)
-	}
-}
 
 func TestEveryRealRIMGetsItsVerdict(t *testing.T) {
 	refused := map[string]string{
@@ -49,15 +35,15 @@ func TestEveryRealRIMGetsItsVerdict(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			file := corpus.Read(t, "nvidia/"+name)
 			dates := regexp.MustCompile(`(\S+Z)\.\.(\S+Z)`).FindStringSubmatch(expected)
-			from, to := must(time.Parse(time.RFC3339, dates[1])), must(time.Parse(time.RFC3339, dates[2]))
-			claimed := must(rim.Parse(file))
+			from, to := expect.Must(time.Parse(time.RFC3339, dates[1])), expect.Must(time.Parse(time.RFC3339, dates[2]))
+			claimed := expect.Must(rim.Parse(file))
 			for _, fact := range []string{"product=" + claimed.Product + " ", "version=" + claimed.Version + ";", fmt.Sprintf(" %d active,", len(claimed.Values))} {
 				if !strings.Contains(expected, fact) {
 					t.Errorf("the manifest does not say %q", fact)
 				}
 			}
 			err := rim.Check(claimed, file, evidence.Options{Time: to, Cache: cache})
-			if wantError(t, err, refused[name]); err != nil {
+			if expect.Error(t, err, refused[name]); err != nil {
 				return
 			}
 			for _, at := range []time.Time{from.Add(-time.Second), to.Add(time.Second)} {
@@ -81,22 +67,22 @@ func realDevice(t *testing.T, dir string) *nvidia.Device {
 	if strings.HasSuffix(dir, "wrong-driver") {
 		report = "report.bin"
 	}
-	return must(nvidia.Verify(&proto.DeviceEvidence{
+	return expect.Must(nvidia.Verify(&proto.DeviceEvidence{
 		Report:       input.Binary(corpus.Read(t, path.Join("nvidia", dir, report))),
-		Certificates: must(input.Certificates(corpus.Read(t, path.Join("nvidia", dir, "chain.pem")))),
+		Certificates: expect.Must(input.Certificates(corpus.Read(t, path.Join("nvidia", dir, "chain.pem")))),
 	}, evidence.Options{Time: now}))
 }
 
 func checkAgainstReport(t *testing.T, r *proto.Rim, dir, expected string) {
 	d, want := realDevice(t, dir), ""
 	if r.Version == "550.54.15" {
-		wantError(t, d.MatchOne(r), "the device needs rim:GH100/550.54.14")
+		expect.Error(t, d.MatchOne(r), "the device needs rim:GH100/550.54.14")
 		r.Version = d.DriverVersion
 	}
 	if m := regexp.MustCompile(`MISMATCH at RIM (index \d+)`).FindStringSubmatch(expected); m != nil {
 		want = m[1] + " matches none of"
 	}
-	wantError(t, d.MatchOne(r), want)
+	expect.Error(t, d.MatchOne(r), want)
 }
 
 var now = time.Date(2025, 10, 24, 12, 0, 0, 0, time.UTC)
@@ -108,8 +94,8 @@ func TestCompleteRealSetsMatch(t *testing.T) {
 	} {
 		var rims []*proto.Rim
 		for _, name := range names {
-			rims = append(rims, must(rim.Verify(corpus.Read(t, path.Join("nvidia", dir, name)), evidence.Options{Time: now})))
+			rims = append(rims, expect.Must(rim.Verify(corpus.Read(t, path.Join("nvidia", dir, name)), evidence.Options{Time: now})))
 		}
-		wantError(t, realDevice(t, dir).Match(rims...), "")
+		expect.Error(t, realDevice(t, dir).Match(rims...), "")
 	}
 }

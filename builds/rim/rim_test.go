@@ -9,20 +9,21 @@ import (
 
 	"github.com/muster-log/muster/builds/rim"
 	"github.com/muster-log/muster/client/evidence"
+	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/node/sim"
 	"github.com/muster-log/muster/proto"
 )
 
 // simulated returns a driver's RIM, options that trust it, and what it says.
 func simulated() (string, evidence.Options, *proto.Rim) {
-	n := must(sim.NewNVIDIA([]byte("seed")))
-	file := must(n.RIMs(sim.HopperFirmware()))[0]
+	n := expect.Must(sim.NewNVIDIA([]byte("seed")))
+	file := expect.Must(n.RIMs(sim.HopperFirmware()))[0]
 	o := evidence.Options{Time: now, ExtraRoots: []evidence.Pin{n.RIMRoot()}, Cache: new(evidence.Cache)}
-	return string(file), o, must(rim.Verify(file, o))
+	return string(file), o, expect.Must(rim.Verify(file, o))
 }
 
 func wrap(file string) string {
-	return string(must(json.Marshal(map[string]any{"rim": []byte(file), "rim_format": "TCG"})))
+	return string(expect.Must(json.Marshal(map[string]any{"rim": []byte(file), "rim_format": "TCG"})))
 }
 
 func TestNoEditYieldsAnUnsignedValue(t *testing.T) {
@@ -56,7 +57,7 @@ func TestNoEditYieldsAnUnsignedValue(t *testing.T) {
 		`{"rim": "PA==", "sha256": "00"}`:                                      "hashes to",
 		"text":                                                                 "not a RIM",
 	} {
-		wantError(t, rim.Check(signed, []byte(text), o), want)
+		expect.Error(t, rim.Check(signed, []byte(text), o), want)
 	}
 }
 
@@ -77,7 +78,7 @@ func TestResourceThatIsNotUnderstoodIsRefused(t *testing.T) {
 		{`Version="`, `Version=" `, "version"},
 	} {
 		_, err := rim.Parse([]byte(strings.ReplaceAll(file, c[0], c[1])))
-		wantError(t, err, c[2])
+		expect.Error(t, err, c[2])
 	}
 }
 
@@ -92,7 +93,7 @@ func TestStatementThatDiffersFromItsFileIsRefused(t *testing.T) {
 	} {
 		statement := protobuf.CloneOf(signed)
 		edit(statement)
-		wantError(t, rim.Check(statement, []byte(file), o), "the statement")
+		expect.Error(t, rim.Check(statement, []byte(file), o), "the statement")
 	}
 }
 
@@ -102,7 +103,7 @@ func FuzzVerify(f *testing.F) {
 	f.Add([]byte(wrap(file)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		claimed, _ := rim.Parse(data)
-		if got, err := rim.Verify(data, o); err == nil && !(protobuf.Equal(got, signed) && protobuf.Equal(got, claimed)) {
+		if got, err := rim.Verify(data, o); err == nil && (!protobuf.Equal(got, signed) || !protobuf.Equal(got, claimed)) {
 			t.Errorf("verified %v and parsed %v", got, claimed)
 		}
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/muster-log/muster/client/evidence"
 	"github.com/muster-log/muster/client/evidence/nvidia"
 	"github.com/muster-log/muster/internal/corpus"
+	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/internal/input"
 	"github.com/muster-log/muster/proto"
 )
@@ -22,21 +23,6 @@ const h100 = "sets/h100-550.90.07/"
 // now is within the day for which the real OCSP answers are current.
 var now = time.Date(2025, 8, 21, 12, 0, 0, 0, time.UTC)
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-// wantError requires an error that contains want or, if want is empty, none.
-func wantError(t *testing.T, err error, want string) {
-	t.Helper()
-	if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
-		t.Fatalf("got error %v, want %q", err, want)
-	}
-}
-
 // captured returns the devices in a file of the corpus.
 func captured(t testing.TB, name string) []*proto.DeviceEvidence {
 	data := corpus.Read(t, "nvidia/"+name)
@@ -44,10 +30,10 @@ func captured(t testing.TB, name string) []*proto.DeviceEvidence {
 	case strings.HasSuffix(name, "-mpt.json"):
 		return fromPickle(t, data)
 	case strings.HasSuffix(name, ".json"):
-		return must(nvidia.ParseJSON(data))
+		return expect.Must(nvidia.ParseJSON(data))
 	}
 	chain := corpus.Read(t, path.Join("nvidia", path.Dir(name), "chain.pem"))
-	return []*proto.DeviceEvidence{{Report: input.Binary(data), Certificates: must(input.Certificates(chain))}}
+	return []*proto.DeviceEvidence{{Report: input.Binary(data), Certificates: expect.Must(input.Certificates(chain))}}
 }
 
 // fromPickle converts the one capture that is not in NVIDIA's JSON form.
@@ -66,7 +52,7 @@ func fromPickle(t testing.TB, data []byte) (devices []*proto.DeviceEvidence) {
 	for _, gpu := range doc.GPUs {
 		ev := &proto.DeviceEvidence{Report: gpu.AttestationReport.Data}
 		for _, c := range gpu.CertificateChains.GpuAttestationCertificateChain {
-			ev.Certificates = append(ev.Certificates, must(input.Certificates([]byte(c.PEM)))...)
+			ev.Certificates = append(ev.Certificates, expect.Must(input.Certificates([]byte(c.PEM)))...)
 		}
 		devices = append(devices, ev)
 	}
@@ -94,7 +80,7 @@ func TestEveryCaptureGetsItsVerdict(t *testing.T) {
 			devices, ids := captured(t, name), map[string]bool{}
 			for _, ev := range devices {
 				d, err := nvidia.Verify(ev, o)
-				if wantError(t, err, refused[name]); err != nil {
+				if expect.Error(t, err, refused[name]); err != nil {
 					return
 				}
 				ids[string(d.ID)] = true
@@ -102,7 +88,7 @@ func TestEveryCaptureGetsItsVerdict(t *testing.T) {
 				if chain, ok := manifest[path.Dir(name)+"/chain.pem"]; ok && !strings.HasSuffix(chain, fmt.Sprintf("%X", d.ID)) {
 					t.Errorf("id %X is not the end of the BROM serial in: %s", d.ID, chain)
 				}
-				if id := must(nvidia.Identify(ev)); !reflect.DeepEqual(*id, d.Identity) {
+				if id := expect.Must(nvidia.Identify(ev)); !reflect.DeepEqual(*id, d.Identity) {
 					t.Errorf("Identify gives %+v and Verify %+v", id, d.Identity)
 				}
 			}
@@ -138,17 +124,17 @@ func TestRealOCSPAnswersCountForOneDay(t *testing.T) {
 	ev := captured(t, h100+"report.bin")[0]
 	// The answers about RIM signers are about no certificate of this chain.
 	for _, name := range []string{"rim-l2", "device-identity", "rim-l3", "device-brom", "rim-driver-signer", "rim-vbios-signer", "device-provisioner"} {
-		if d := must(nvidia.Verify(ev, evidence.Options{Time: now})); d.OCSP {
+		if d := expect.Must(nvidia.Verify(ev, evidence.Options{Time: now})); d.OCSP {
 			t.Fatalf("OCSP is true before %s is stapled", name)
 		}
 		ev.Ocsp = append(ev.Ocsp, realAnswer(t, name))
 	}
-	d := must(nvidia.Verify(ev, evidence.Options{Time: now}))
+	d := expect.Must(nvidia.Verify(ev, evidence.Options{Time: now}))
 	if want := time.Date(2025, 8, 22, 6, 47, 7, 0, time.UTC); !d.OCSP || !d.Expires.Equal(want) {
 		t.Errorf("OCSP %v until %v, want true until %v", d.OCSP, d.Expires, want)
 	}
 	for _, at := range []time.Time{now.AddDate(0, 0, -1), now.AddDate(0, 0, 1), now.AddDate(5, 0, 0)} {
-		if d := must(nvidia.Verify(ev, evidence.Options{Time: at})); d.OCSP || d.Expires.Year() != 9999 {
+		if d := expect.Must(nvidia.Verify(ev, evidence.Options{Time: at})); d.OCSP || d.Expires.Year() != 9999 {
 			t.Errorf("at %v: OCSP %v until %v", at, d.OCSP, d.Expires)
 		}
 	}

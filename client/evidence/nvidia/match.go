@@ -20,21 +20,19 @@ const (
 // RIMs returns the subjects of the RIMs that the device must match, like
 // "rim:GH100/550.90.07": a GPU's driver and then its VBIOS, or a switch's BIOS.
 func (id *Identity) RIMs() []string {
-	firmware := subject(id.Product, id.FirmwareVersion)
+	firmware := proto.RimSubject(id.Product, id.FirmwareVersion)
 	if id.Switch {
 		return []string{firmware}
 	}
-	return []string{subject(id.Product, id.DriverVersion), firmware}
+	return []string{proto.RimSubject(id.Product, id.DriverVersion), firmware}
 }
-
-func subject(product, version string) string { return "rim:" + product + "/" + version }
 
 // Match compares the device's measurements with one RIM for each subject of
 // [Identity.RIMs], in that order. No index may be active in two of them.
 func (d *Device) Match(rims ...*proto.Rim) error {
 	var given []string
 	for _, rim := range rims {
-		given = append(given, subject(rim.GetProduct(), rim.GetVersion()))
+		given = append(given, proto.RimSubject(rim.GetProduct(), rim.GetVersion()))
 	}
 	if need := d.RIMs(); !slices.Equal(given, need) {
 		return fmt.Errorf("the device needs %q, not %q", need, given)
@@ -58,7 +56,7 @@ func (d *Device) Match(rims ...*proto.Rim) error {
 // needs. It serves to choose among several RIMs of one version, and does not
 // replace [Device.Match].
 func (d *Device) MatchOne(rim *proto.Rim) error {
-	if need := d.RIMs(); !slices.Contains(need, subject(rim.GetProduct(), rim.GetVersion())) {
+	if need := d.RIMs(); !slices.Contains(need, proto.RimSubject(rim.GetProduct(), rim.GetVersion())) {
 		return rimErrorf(rim, "the device needs %s", strings.Join(need, " and "))
 	}
 	if len(rim.GetValues()) == 0 {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/muster-log/muster/client/evidence"
 	"github.com/muster-log/muster/client/evidence/nvidia"
+	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/proto"
 )
 
@@ -46,7 +47,7 @@ type holder struct {
 }
 
 func issue(issuer *holder, name string, edits ...func(*x509.Certificate)) *holder {
-	h := &holder{key: must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)), issuer: issuer}
+	h := &holder{key: expect.Must(ecdsa.GenerateKey(elliptic.P384(), rand.Reader)), issuer: issuer}
 	h.cert = &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, NotBefore: now.AddDate(-1, 0, 0), NotAfter: now.AddDate(1, 0, 0),
 		BasicConstraintsValid: true, IsCA: name != "leaf",
@@ -57,7 +58,7 @@ func issue(issuer *holder, name string, edits ...func(*x509.Certificate)) *holde
 	if issuer == nil {
 		issuer = h
 	}
-	h.cert = must(x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, h.cert, issuer.cert, h.key.Public(), issuer.key))))
+	h.cert = expect.Must(x509.ParseCertificate(expect.Must(x509.CreateCertificate(rand.Reader, h.cert, issuer.cert, h.key.Public(), issuer.key))))
 	return h
 }
 
@@ -102,7 +103,7 @@ func TestMalformedReportsAreRefused(t *testing.T) {
 		"version 3":             report("", "NVDAOD\x00\x00\x03\x00\x00\x00"),
 	} {
 		_, err := nvidia.Parse(raw)
-		wantError(t, err, want)
+		expect.Error(t, err, want)
 	}
 }
 
@@ -123,7 +124,7 @@ func TestOneDeviceCannotPoseAsAnother(t *testing.T) {
 		"too short":                   issue(issue(provisioner, victim, func(c *x509.Certificate) { c.SerialNumber = big.NewInt(1) }), "leaf"),
 	} {
 		_, err := nvidia.Verify(signer.attest(report("", gpuFields)))
-		wantError(t, err, want)
+		expect.Error(t, err, want)
 	}
 }
 
@@ -143,7 +144,7 @@ func TestReportMustFitItsLeaf(t *testing.T) {
 		{leaf, field(6, firmware), "names no driver"},
 	} {
 		_, err := nvidia.Verify(c.signer.attest(report("", c.fields)))
-		wantError(t, err, c.want)
+		expect.Error(t, err, c.want)
 	}
 }
 
@@ -157,7 +158,7 @@ func TestForgedOrBadOCSPAnswersAreRefused(t *testing.T) {
 		if embed {
 			r.Certificate = signer.cert
 		}
-		return [][]byte{must(ocsp.CreateResponse(ca.cert, signer.cert, r, signer.key))}
+		return [][]byte{expect.Must(ocsp.CreateResponse(ca.cert, signer.cert, r, signer.key))}
 	}
 	for want, answers := range map[string][][]byte{
 		"":                      slices.Concat(answer(ca, false, ocsp.Response{}), answer(ca, true, ocsp.Response{})),
@@ -173,7 +174,7 @@ func TestForgedOrBadOCSPAnswersAreRefused(t *testing.T) {
 	} {
 		ev.Ocsp = answers
 		_, err := nvidia.Verify(ev, o)
-		wantError(t, err, want)
+		expect.Error(t, err, want)
 	}
 }
 
@@ -198,9 +199,9 @@ func TestMismatchNamesTheRIMAndIndex(t *testing.T) {
 		{"\x55", &proto.Rim{Product: "GB100", Version: driver}, "the device needs"},
 		{"\x55", &proto.Rim{Product: "GH100", Version: driver}, "no active value"},
 	} {
-		d := must(nvidia.Verify(leaf.attest(report(block(1)+block(36), gpuFields+field(11, c.decoder)))))
-		wantError(t, d.Match(c.driver, rim(vbios, 0, "ab")), c.want)
-		wantError(t, d.Match(), "the device needs")
+		d := expect.Must(nvidia.Verify(leaf.attest(report(block(1)+block(36), gpuFields+field(11, c.decoder)))))
+		expect.Error(t, d.Match(c.driver, rim(vbios, 0, "ab")), c.want)
+		expect.Error(t, d.Match(), "the device needs")
 	}
 }
 
@@ -211,7 +212,7 @@ func jsonDevice() string {
 
 func TestJSONIsReadBareOrWrapped(t *testing.T) {
 	for _, form := range []string{"\ufeff\r\n[%s]\r\n", `{"evidences": [%s], "result_code": 0}`} {
-		if got := must(nvidia.ParseJSON(fmt.Appendf(nil, form, jsonDevice()))); !bytes.Equal(got[0].Report, report("", gpuFields)) {
+		if got := expect.Must(nvidia.ParseJSON(fmt.Appendf(nil, form, jsonDevice()))); !bytes.Equal(got[0].Report, report("", gpuFields)) {
 			t.Errorf("%q gives %v", form, got)
 		}
 	}
@@ -221,7 +222,7 @@ func TestJSONIsReadBareOrWrapped(t *testing.T) {
 		"[" + strings.Repeat("{},", nvidia.MaxJSONDevices) + "{}]": "devices, over", strings.Repeat(" ", nvidia.MaxJSONSize+1): "bytes, over",
 	} {
 		_, err := nvidia.ParseJSON([]byte(text))
-		wantError(t, err, want)
+		expect.Error(t, err, want)
 	}
 }
 
@@ -247,7 +248,7 @@ func FuzzParseJSON(f *testing.F) {
 func FuzzVerify(f *testing.F) {
 	ev := captured(f, h100+"report.bin")[0]
 	o := evidence.Options{Time: now, Cache: new(evidence.Cache)}
-	want := must(nvidia.Verify(ev, o))
+	want := expect.Must(nvidia.Verify(ev, o))
 	f.Add(ev.Certificates[0], ev.Certificates[1], realAnswer(f, "device-brom"))
 	f.Fuzz(func(t *testing.T, leaf, brom, answer []byte) {
 		certs := append([][]byte{leaf, brom}, ev.Certificates[2:]...)
