@@ -20,6 +20,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/middleware"
 
 	"github.com/muster-log/muster/internal/input"
 	"github.com/muster-log/muster/log/storage"
@@ -87,6 +88,9 @@ func newBucket(ctx context.Context, c Config) (*bucket, error) {
 		},
 	}
 	b.options = func(o *s3.Options) {
+		o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error {
+			return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("MusterPrefix", b.addPrefix), middleware.Before)
+		})
 		if c.Endpoint != "" {
 			o.BaseEndpoint, o.UsePathStyle = &c.Endpoint, true
 		}
@@ -108,11 +112,36 @@ func (c Config) credentials(ctx context.Context, region string) (aws.Credentials
 
 func (b *bucket) url(file string) string { return "s3://" + path.Join(b.name, b.prefix, file) }
 
-func (b *bucket) key(file string) (*string, error) {
-	if !fs.ValidPath(file) {
-		return nil, fmt.Errorf("path %q: %w", file, fs.ErrInvalid)
+// addPrefix puts each request under the prefix. Tessera's own BucketPrefix is no
+// use: on finding that a tile is already written, as after any failure, it applies
+// the prefix twice, and the log never grows again.
+func (b *bucket) addPrefix(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (
+	middleware.InitializeOutput, middleware.Metadata, error,
+) {
+	var key **string
+	switch given := in.Parameters.(type) {
+	case *s3.GetObjectInput:
+		copied := *given
+		in.Parameters, key = &copied, &copied.Key
+	case *s3.PutObjectInput:
+		copied := *given
+		in.Parameters, key = &copied, &copied.Key
+	case *s3.ListObjectsV2Input:
+		copied := *given
+		in.Parameters, key = &copied, &copied.Prefix
+	case *s3.DeleteObjectsInput: // its keys came from a listing, in full
+		if len(given.Delete.Objects) == 0 { // a store may refuse this, and Tessera would collect no further
+			return middleware.InitializeOutput{Result: &s3.DeleteObjectsOutput{}}, middleware.Metadata{}, nil
+		}
+		return next.HandleInitialize(ctx, in)
+	default:
+		return middleware.InitializeOutput{}, middleware.Metadata{}, fmt.Errorf("cannot put a %T under the prefix", given)
 	}
-	return new(path.Join(b.prefix, file)), nil
+	if !fs.ValidPath(strings.TrimSuffix(**key, "/")) {
+		return middleware.InitializeOutput{}, middleware.Metadata{}, fs.ErrInvalid
+	}
+	*key = new(strings.TrimPrefix(b.prefix+"/"+**key, "/"))
+	return next.HandleInitialize(ctx, in)
 }
 
 func (b *bucket) Read(ctx context.Context, file string) ([]byte, error) {
@@ -121,11 +150,7 @@ func (b *bucket) Read(ctx context.Context, file string) ([]byte, error) {
 }
 
 func (b *bucket) get(ctx context.Context, file string) (data []byte, etag string, err error) {
-	key, err := b.key(file)
-	if err != nil {
-		return nil, "", err
-	}
-	object, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: key})
+	object, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: &file})
 	if code(err) == "NoSuchKey" { // and not any 404: a missing bucket is no empty log
 		err = fs.ErrNotExist
 	}
@@ -142,12 +167,8 @@ func (b *bucket) get(ctx context.Context, file string) (data []byte, etag string
 // put writes a file if it now has that etag or, given none, if it does not exist.
 // The headers are those that a CDN in front of the bucket should send.
 func (b *bucket) put(ctx context.Context, file string, data []byte, etag string) error {
-	key, err := b.key(file)
-	if err != nil {
-		return err
-	}
 	in := &s3.PutObjectInput{
-		Bucket: &b.name, Key: key, Body: bytes.NewReader(data), IfNoneMatch: new("*"),
+		Bucket: &b.name, Key: &file, Body: bytes.NewReader(data), IfNoneMatch: new("*"),
 		ContentType: new("application/octet-stream"), CacheControl: new("max-age=31536000, immutable"),
 	}
 	if file == storage.CheckpointPath {
@@ -156,7 +177,8 @@ func (b *bucket) put(ctx context.Context, file string, data []byte, etag string)
 	if etag != "" {
 		in.IfMatch, in.IfNoneMatch = &etag, nil
 	}
-	if _, err = b.client.PutObject(ctx, in); code(err) == "PreconditionFailed" {
+	_, err := b.client.PutObject(ctx, in)
+	if code(err) == "PreconditionFailed" {
 		err = errChanged
 	}
 	if err != nil {

@@ -26,8 +26,7 @@ import (
 type Config struct {
 	// Bucket must exist.
 	Bucket string
-	// Prefix, if set, is the folder of the bucket that holds the log. Tessera
-	// cannot use one on Windows.
+	// Prefix, if set, is the folder of the bucket that holds the log.
 	Prefix string
 	// Region defaults to us-east-1, which suits most stores that are not AWS.
 	Region string
@@ -79,7 +78,7 @@ func (s *store) open(ctx context.Context, dsn string) error {
 		return err
 	}
 	d, err := driver.New(ctx, driver.Config{
-		SDKConfig: &s.sdk, S3Options: s.options, Bucket: s.name, BucketPrefix: s.prefix,
+		SDKConfig: &s.sdk, S3Options: s.options, Bucket: s.name,
 		DSN: dsn, MaxOpenConns: poolSize, MaxIdleConns: poolSize,
 	})
 	if err != nil {

@@ -2,6 +2,7 @@ package s3
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -262,5 +264,55 @@ func TestSilentWriterLosesTheLock(t *testing.T) {
 	})
 	if lead(active) {
 		t.Error("two leaders")
+	}
+}
+
+func TestLostAnswerDoesNotWedgeTheLog(t *testing.T) {
+	t.Parallel()
+	c := fresh(t)
+	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(c.Endpoint)))
+	var written sync.Map
+	proxy.ModifyResponse = func(resp *http.Response) error {
+		if r := resp.Request; r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/tile/") {
+			if _, again := written.LoadOrStore(r.URL.Path, true); !again {
+				resp.StatusCode = http.StatusServiceUnavailable
+			}
+		}
+		return nil
+	}
+	flaky := httptest.NewServer(proxy)
+	defer flaky.Close()
+	c.Endpoint = flaky.URL
+	s := open(t, c)
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	check(t, s.Append(ctx, 0, leaves("a", 3)))
+	if got := readAll(t, s); !reflect.DeepEqual(got, leaves("a", 3)) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestPartialTilesAreCollected(t *testing.T) {
+	t.Parallel()
+	neighbour := open(t, fresh(t))
+	s := open(t, through(t, fresh(t), func(r *http.Request) {
+		if body, _ := httputil.DumpRequest(r, true); r.URL.Query().Has("delete") && !bytes.Contains(body, []byte("<Key>")) {
+			t.Error("asked to delete nothing")
+		}
+	}))
+	const partial = "tile/0/000.p/3"
+	check(t, neighbour.Append(t.Context(), 0, leaves("n", 3)))
+	check(t, s.Append(t.Context(), 0, leaves("a", 3)))
+	must(s.Read(t.Context(), partial))
+	check(t, s.Append(t.Context(), 3, leaves("b", 600)))
+	check(t, s.Publish(t.Context(), checkpoint(603)))
+	eventually(t, func() error {
+		if _, err := s.Read(t.Context(), partial); !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%s was not collected: %w", partial, err)
+		}
+		return nil
+	})
+	if n, m := len(readAll(t, s)), len(readAll(t, neighbour)); n != 603 || m != 3 {
+		t.Errorf("%d and %d leaves are left", n, m)
 	}
 }
