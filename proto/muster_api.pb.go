@@ -582,6 +582,113 @@ func (x *WitnessStatus) GetCosigned() *timestamppb.Timestamp {
 	return nil
 }
 
+// Fleet is the body of GET /v1/fleet.
+type Fleet struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By ascending time. The last point is the present fleet.
+	Points        []*FleetPoint `protobuf:"bytes,1,rep,name=points,proto3" json:"points,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fleet) Reset() {
+	*x = Fleet{}
+	mi := &file_proto_muster_api_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fleet) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fleet) ProtoMessage() {}
+
+func (x *Fleet) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_muster_api_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fleet.ProtoReflect.Descriptor instead.
+func (*Fleet) Descriptor() ([]byte, []int) {
+	return file_proto_muster_api_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Fleet) GetPoints() []*FleetPoint {
+	if x != nil {
+		return x.Points
+	}
+	return nil
+}
+
+// FleetPoint counts the hardware in force at a witnessed time.
+type FleetPoint struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Time          *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	Machines      uint32                 `protobuf:"varint,2,opt,name=machines,proto3" json:"machines,omitempty"`
+	Gpus          uint32                 `protobuf:"varint,3,opt,name=gpus,proto3" json:"gpus,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FleetPoint) Reset() {
+	*x = FleetPoint{}
+	mi := &file_proto_muster_api_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FleetPoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FleetPoint) ProtoMessage() {}
+
+func (x *FleetPoint) ProtoReflect() protoreflect.Message {
+	mi := &file_proto_muster_api_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FleetPoint.ProtoReflect.Descriptor instead.
+func (*FleetPoint) Descriptor() ([]byte, []int) {
+	return file_proto_muster_api_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *FleetPoint) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *FleetPoint) GetMachines() uint32 {
+	if x != nil {
+		return x.Machines
+	}
+	return 0
+}
+
+func (x *FleetPoint) GetGpus() uint32 {
+	if x != nil {
+		return x.Gpus
+	}
+	return 0
+}
+
 var File_proto_muster_api_proto protoreflect.FileDescriptor
 
 const file_proto_muster_api_proto_rawDesc = "" +
@@ -633,7 +740,14 @@ const file_proto_muster_api_proto_rawDesc = "" +
 	"\x06stored\x18\a \x01(\x04R\x06stored\"[\n" +
 	"\rWitnessStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x126\n" +
-	"\bcosigned\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bcosignedB$Z\"github.com/muster-log/muster/protob\x06proto3"
+	"\bcosigned\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\bcosigned\"6\n" +
+	"\x05Fleet\x12-\n" +
+	"\x06points\x18\x01 \x03(\v2\x15.muster.v1.FleetPointR\x06points\"l\n" +
+	"\n" +
+	"FleetPoint\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x1a\n" +
+	"\bmachines\x18\x02 \x01(\rR\bmachines\x12\x12\n" +
+	"\x04gpus\x18\x03 \x01(\rR\x04gpusB$Z\"github.com/muster-log/muster/protob\x06proto3"
 
 var (
 	file_proto_muster_api_proto_rawDescOnce sync.Once
@@ -647,7 +761,7 @@ func file_proto_muster_api_proto_rawDescGZIP() []byte {
 	return file_proto_muster_api_proto_rawDescData
 }
 
-var file_proto_muster_api_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_proto_muster_api_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_proto_muster_api_proto_goTypes = []any{
 	(*Submission)(nil),            // 0: muster.v1.Submission
 	(*Results)(nil),               // 1: muster.v1.Results
@@ -657,23 +771,27 @@ var file_proto_muster_api_proto_goTypes = []any{
 	(*Entries)(nil),               // 5: muster.v1.Entries
 	(*Status)(nil),                // 6: muster.v1.Status
 	(*WitnessStatus)(nil),         // 7: muster.v1.WitnessStatus
-	(*Envelope)(nil),              // 8: muster.v1.Envelope
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*Fleet)(nil),                 // 8: muster.v1.Fleet
+	(*FleetPoint)(nil),            // 9: muster.v1.FleetPoint
+	(*Envelope)(nil),              // 10: muster.v1.Envelope
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 }
 var file_proto_muster_api_proto_depIdxs = []int32{
-	8, // 0: muster.v1.Submission.statements:type_name -> muster.v1.Envelope
-	2, // 1: muster.v1.Results.results:type_name -> muster.v1.Result
-	3, // 2: muster.v1.Result.problem:type_name -> muster.v1.Problem
-	9, // 3: muster.v1.Entry.witnessed:type_name -> google.protobuf.Timestamp
-	4, // 4: muster.v1.Entries.entries:type_name -> muster.v1.Entry
-	7, // 5: muster.v1.Status.witnesses:type_name -> muster.v1.WitnessStatus
-	4, // 6: muster.v1.Status.charter:type_name -> muster.v1.Entry
-	9, // 7: muster.v1.WitnessStatus.cosigned:type_name -> google.protobuf.Timestamp
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	10, // 0: muster.v1.Submission.statements:type_name -> muster.v1.Envelope
+	2,  // 1: muster.v1.Results.results:type_name -> muster.v1.Result
+	3,  // 2: muster.v1.Result.problem:type_name -> muster.v1.Problem
+	11, // 3: muster.v1.Entry.witnessed:type_name -> google.protobuf.Timestamp
+	4,  // 4: muster.v1.Entries.entries:type_name -> muster.v1.Entry
+	7,  // 5: muster.v1.Status.witnesses:type_name -> muster.v1.WitnessStatus
+	4,  // 6: muster.v1.Status.charter:type_name -> muster.v1.Entry
+	11, // 7: muster.v1.WitnessStatus.cosigned:type_name -> google.protobuf.Timestamp
+	9,  // 8: muster.v1.Fleet.points:type_name -> muster.v1.FleetPoint
+	11, // 9: muster.v1.FleetPoint.time:type_name -> google.protobuf.Timestamp
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_proto_muster_api_proto_init() }
@@ -690,7 +808,7 @@ func file_proto_muster_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_proto_muster_api_proto_rawDesc), len(file_proto_muster_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -11,6 +11,9 @@ import (
 	"path/filepath"
 )
 
+// ScratchPattern matches the files that a crash can leave in a scratch folder.
+const ScratchPattern = "tmp-*"
+
 // ErrLocked reports that someone else holds a lock.
 var ErrLocked = errors.New("locked by another process")
 
@@ -38,7 +41,7 @@ func put(path, scratch string, write func(io.Writer) error, place func(from, to 
 	if err := MkdirAll(filepath.Dir(path)); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(scratch, "tmp-")
+	f, err := os.CreateTemp(scratch, ScratchPattern)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,177 @@
+package index
+
+import (
+	"bytes"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/log/storage"
+)
+
+// kept is the checkpoints of witnessed/, by ascending size.
+type kept struct {
+	file *os.File
+	all  []keptCheckpoint
+	// timed holds the places in all of those that have a time, and meeting of
+	// those that satisfy each policy.
+	timed   []uint32
+	meeting [MaxPolicies][]uint32
+}
+
+type keptCheckpoint struct {
+	Size uint64
+	// End is where it ends in the file.
+	End uint64
+	// Time is when a quorum had cosigned it, in Unix seconds, or 0 if the
+	// policies at hand showed no quorum. Those that are not 0 never decrease.
+	Time  int64
+	CRC   uint32
+	Meets policySet
+}
+
+// A policySet has a bit for each policy of the index.
+type policySet uint8
+
+func everyOf(policies []*client.TlogPolicy) policySet { return policySet(1<<len(policies) - 1) }
+
+// opened is a checkpoint that the log has signed.
+type opened struct {
+	storage.Tree
+	signed []byte
+	meets  policySet
+	// witnessed is the earliest time by which some policy's quorum had cosigned.
+	witnessed time.Time
+	// under is the checkpoint as each policy that it meets sees it.
+	under []*client.Checkpoint
+	// cosigned is by the names that the first policy gives its witnesses.
+	cosigned map[string]time.Time
+}
+
+// open returns nil for a checkpoint that no policy accepts as the log's.
+func open(policies []*client.TlogPolicy, signed []byte) (o *opened) {
+	for i, policy := range policies {
+		c, err := policy.Open(signed)
+		if err != nil {
+			continue
+		}
+		if o == nil {
+			o = &opened{Tree: storage.Tree{Size: c.Size, Root: c.Root}, signed: signed, cosigned: c.Cosigned}
+		}
+		if t, ok := c.Witnessed(); ok {
+			if o.meets == 0 || t.Before(o.witnessed) {
+				o.witnessed = t
+			}
+			o.meets, o.under = o.meets|1<<i, append(o.under, c)
+		}
+	}
+	return o
+}
+
+// Keep records the checkpoint that witnessed/ holds for the committed leaves.
+func (ix *Index) Keep(signed []byte) error { return ix.keep(ix.open(signed)) }
+
+// open is the function of that name, but remembers its last result: a writer
+// keeps a checkpoint and then views it.
+func (ix *Index) open(signed []byte) *opened {
+	if ix.lastOpened == nil || !bytes.Equal(ix.lastOpened.signed, signed) {
+		ix.lastOpened = open(ix.policies, signed)
+	}
+	return ix.lastOpened
+}
+
+// keep passes over a checkpoint that is nil, out of order or of another tree.
+func (ix *Index) keep(c *opened) error {
+	var last keptCheckpoint
+	if n := len(ix.kept.all); n > 0 {
+		last = ix.kept.all[n-1]
+	}
+	if c == nil || c.Size <= last.Size || c.Size > ix.tree.size {
+		return nil
+	}
+	edge, err := (&hashReader{tree: &ix.tree}).edge(c.Size)
+	if err != nil || !bytes.Equal(edge.Tree().Root, c.Root) {
+		return noted(ix.damaged, err)
+	}
+	if _, err := ix.kept.file.WriteAt(c.signed, int64(last.End)); err != nil {
+		return err
+	}
+	k := keptCheckpoint{Size: c.Size, End: last.End + uint64(len(c.signed)), CRC: crc32.ChecksumIEEE(c.signed), Meets: c.meets}
+	if c.meets != 0 {
+		k.Time = c.witnessed.Unix()
+	}
+	ix.kept.add(k)
+	return nil
+}
+
+// Kept reports whether witnessed/ is known to have a checkpoint of the committed
+// leaves, and whether that one satisfies every policy.
+func (ix *Index) Kept() (found, current bool) {
+	n := len(ix.kept.all)
+	found = n > 0 && ix.kept.all[n-1].Size == ix.tree.size
+	return found, found && ix.kept.all[n-1].Meets == everyOf(ix.policies)
+}
+
+func (k *kept) add(c keptCheckpoint) {
+	place := uint32(len(k.all))
+	if c.Time != 0 {
+		if n := len(k.timed); n > 0 {
+			c.Time = max(c.Time, k.all[k.timed[n-1]].Time)
+		}
+		k.timed = append(k.timed, place)
+	}
+	for i := range k.meeting {
+		if c.Meets>>i&1 == 1 {
+			k.meeting[i] = append(k.meeting[i], place)
+		}
+	}
+	k.all = append(k.all, c)
+}
+
+func (k *kept) read(place uint32) ([]byte, error) {
+	var start uint64
+	if place > 0 {
+		start = k.all[place-1].End
+	}
+	signed := make([]byte, k.all[place].End-start)
+	if err := readAt(k.file, signed, start); err != nil {
+		return nil, err
+	}
+	if crc32.ChecksumIEEE(signed) != k.all[place].CRC {
+		return nil, fmt.Errorf("%w: %s has a wrong checkpoint of size %d", errDamaged, k.file.Name(), k.all[place].Size)
+	}
+	return signed, nil
+}
+
+// covering returns the first of places whose checkpoint holds an entry.
+func (k *kept) covering(places []uint32, index uint64) (place uint32, ok bool) {
+	i := sort.Search(len(places), func(i int) bool { return k.all[places[i]].Size > index })
+	if i == len(places) {
+		return 0, false
+	}
+	return places[i], true
+}
+
+// earliest returns, without repeats, the first checkpoint that holds an entry for
+// each policy.
+func (k *kept) earliest(index uint64) (places []uint32) {
+	for _, meeting := range k.meeting {
+		if place, ok := k.covering(meeting, index); ok && !slices.Contains(places, place) {
+			places = append(places, place)
+		}
+	}
+	return places
+}
+
+// sizeAt returns how many leaves had been witnessed by a time.
+func (k *kept) sizeAt(t time.Time) uint64 {
+	i := sort.Search(len(k.timed), func(i int) bool { return k.all[k.timed[i]].Time > t.Unix() })
+	if i == 0 {
+		return 0
+	}
+	return k.all[k.timed[i-1]].Size
+}

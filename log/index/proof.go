@@ -1,0 +1,212 @@
+package index
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/transparency-dev/merkle/proof"
+
+	"github.com/muster-log/muster/proto"
+)
+
+// ErrProofTooLarge reports a proof that a device would refuse for its size.
+var ErrProofTooLarge = errors.New("the proof would be too large for a device: ask for fewer subjects")
+
+// A ProofRequest says what a node needs to show. Its values are canonical.
+type ProofRequest struct {
+	Service  string
+	Subjects []string
+	// HostConfig is hex. Empty means all zeros, as on a device.
+	HostConfig string
+}
+
+// A part is what one subject, or the service itself, adds to a proof. Apart from
+// hardware, the nodes of a service ask for the same few, so a view remembers them.
+type part struct {
+	entries, ages []fragment
+}
+
+type partKey struct{ service, subject, hostConfig string }
+
+// A fragment is the JSON form of a ProofEntry, or of an Age under the checkpoint
+// of some size.
+type fragment struct {
+	index, size uint64
+	json        []byte
+}
+
+// AppendProof appends the JSON form of a [proto.Proof] to b.
+func (v *View) AppendProof(b []byte, req ProofRequest) ([]byte, error) {
+	if v.charter.Service(req.Service) == nil && !slices.ContainsFunc(v.authors[1:], func(a author) bool { return a.Service == req.Service }) {
+		if v.charter == nil {
+			return nil, fmt.Errorf("a charter: %w", fs.ErrNotExist)
+		}
+		req.Service, req.Subjects = "", nil // the charter alone tells the device so
+	}
+	whole, err := v.gather(req)
+	if err != nil {
+		return nil, noted(v.damaged, err)
+	}
+	preamble, err := v.preamble()
+	if err != nil {
+		return nil, noted(v.damaged, err)
+	}
+	start := len(b)
+	b = appendFragments(append(b, preamble...), `,"entries":[`, whole.entries)
+	// Most policies ask for no age, so ages give way before the proof does.
+	b = append(appendFragments(b, `,"ages":[`, whole.ages[:min(len(whole.ages), proto.MaxProofAges)]), '}')
+	if len(whole.entries) > proto.MaxProofEntries || len(b)-start > proto.MaxBundleSize {
+		return nil, ErrProofTooLarge
+	}
+	return b, nil
+}
+
+func appendFragments(b []byte, opening string, list []fragment) []byte {
+	for _, f := range list {
+		b, opening = append(append(b, opening...), f.json...), ","
+	}
+	if len(list) > 0 {
+		b = append(b, ']')
+	}
+	return b
+}
+
+// encodePreamble returns the start of every proof, without its closing brace.
+func (v *View) encodePreamble() ([]byte, error) {
+	r, last := newReader(&v.tables), v.Size()-1
+	seal, err := r.leaf(last)
+	if err != nil {
+		return nil, err
+	}
+	path, err := r.hashes.path(proof.Inclusion(last, v.Size()))
+	object := proto.Marshal(&proto.Proof{Checkpoint: string(v.Checkpoint()), Seal: string(seal), SealPath: path})
+	return object[:len(object)-1], err
+}
+
+func (v *View) gather(req ProofRequest) (*part, error) {
+	whole := &part{make([]fragment, 0, 16), make([]fragment, 0, 4)}
+	var hardware []string
+	for _, subject := range slices.Concat([]string{""}, req.Subjects) {
+		key := partKey{service: req.Service, subject: subject}
+		switch proto.TypeOf(subject) {
+		case proto.HardwareSubject:
+			hardware = append(hardware, subject)
+			continue
+		case proto.LaunchSubject:
+			key.hostConfig = req.HostConfig
+		}
+		p, err := v.parts.Do(key, func() (*part, error) {
+			c := v.newChooser(key.service)
+			return c.part, c.choose(key)
+		})
+		if err != nil {
+			return nil, err
+		}
+		whole.entries, whole.ages = merge(whole.entries, p.entries...), merge(whole.ages, p.ages...)
+	}
+	if len(hardware) == 0 {
+		return whole, nil
+	}
+	c := v.newChooser(req.Service)
+	c.part = whole
+	return whole, c.machines(hardware)
+}
+
+func merge(list []fragment, more ...fragment) []fragment {
+	for _, f := range more {
+		if !holds(list, f.index, f.size) {
+			list = append(list, f)
+		}
+	}
+	return list
+}
+
+func holds(list []fragment, index, size uint64) bool {
+	return slices.ContainsFunc(list, func(f fragment) bool { return f.index == index && f.size == size })
+}
+
+// A chooser builds a part for one service.
+type chooser struct {
+	*part
+	view    *View
+	read    *reader
+	service string
+	// The last leaf read, because a machine is often its own age.
+	lastIndex uint64
+	lastLeaf  string
+}
+
+func (v *View) newChooser(service string) *chooser {
+	return &chooser{part: new(part), view: v, read: newReader(&v.tables), service: service}
+}
+
+func (c *chooser) leaf(index uint64) (string, error) {
+	if c.lastLeaf == "" || c.lastIndex != index {
+		leaf, err := c.read.leaf(index)
+		if err != nil {
+			return "", err
+		}
+		c.lastIndex, c.lastLeaf = index, string(leaf)
+	}
+	return c.lastLeaf, nil
+}
+
+// roomForPaths is enough for all of a fragment but its leaf, in most logs.
+const roomForPaths = 2560
+
+// include adds entries to the part.
+func (c *chooser) include(indexes ...uint64) error {
+	for _, index := range indexes {
+		if holds(c.entries, index, 0) {
+			continue
+		}
+		leaf, err := c.leaf(index)
+		if err != nil {
+			return err
+		}
+		e := &proto.ProofEntry{Index: index, Leaf: leaf}
+		if e.Path, err = c.read.hashes.path(proof.Inclusion(index, c.view.Size())); err != nil {
+			return err
+		}
+		e.StatusChunk, e.StatusPath = c.view.status.Path(index)
+		c.entries = append(c.entries, fragment{index, 0, proto.Append(make([]byte, 0, len(leaf)+roomForPaths), e)})
+	}
+	return nil
+}
+
+// includeAge adds an entry's earliest receipt under each policy and, if its
+// signer has since lost its role, the charter under which it was made.
+func (c *chooser) includeAge(index uint64) error {
+	v := c.view
+	for _, place := range v.kept.earliest(index) {
+		size := v.kept.all[place].Size
+		if holds(c.ages, index, size) {
+			continue
+		}
+		age := new(proto.Age)
+		checkpoint, err := v.kept.read(place)
+		if err != nil {
+			return err
+		}
+		if age.Leaf, err = c.leaf(index); err != nil {
+			return err
+		}
+		if age.Receipt, err = c.read.receipt(index, size, checkpoint); err != nil {
+			return err
+		}
+		c.ages = append(c.ages, fragment{index, size, proto.Append(make([]byte, 0, len(age.Leaf)+roomForPaths), age)})
+	}
+	r := &v.rows[index]
+	if r.inForce(v.Size()) || c.key(r).GetRole() == proto.Kind(r.Kind.String()).Role() {
+		return nil
+	}
+	after := slices.IndexFunc(v.charters, func(c charter) bool { return c.Index > index })
+	return c.include(v.charters[after-1].Index)
+}
+
+// key returns what the current charter says of an entry's signer, or nil.
+func (c *chooser) key(r *row) *proto.Key {
+	return c.view.charter.Service(c.service).Key(c.view.authors[r.Author].Signer)
+}

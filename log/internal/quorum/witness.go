@@ -1,0 +1,152 @@
+package quorum
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	cosig "github.com/transparency-dev/formats/note"
+	"golang.org/x/mod/sumdb/note"
+
+	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/proto"
+)
+
+const (
+	// maxClockError is how far a cosignature's time may be from the log's clock.
+	// It leaves the rest of client.MaxSkew to the device's own clock.
+	maxClockError = 2 * time.Minute
+	// maxConflicts is how many times one round follows a 409 to another size.
+	maxConflicts = 3
+)
+
+type witness struct {
+	client.Party
+	// turn is held for each exchange, and guards size.
+	turn chan struct{}
+	size uint64 // what the witness is thought to hold
+
+	mu     sync.Mutex
+	prompt bool // it answered its last round well and in time
+	health Health
+}
+
+// claimPrompt reports whether the witness is worth waiting for. It must then
+// earn that again, so one that hangs is waited for only once.
+func (w *witness) claimPrompt() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	was := w.prompt
+	w.prompt = false
+	return was
+}
+
+// cosign returns the witness's verified cosignature line.
+func (c *Client) cosign(ctx context.Context, w *witness, signed []byte, size uint64, prove Prover) (string, error) {
+	from := min(w.size, size)
+	for range maxConflicts {
+		path, err := prove(from)
+		if err != nil {
+			return "", err
+		}
+		lines, held, err := c.addCheckpoint(ctx, w, from, path, signed)
+		switch {
+		case err != nil:
+			return "", err
+		case lines != nil:
+			w.size = size
+			return c.verify(w, signed, lines)
+		case held > size:
+			return "", fmt.Errorf("it holds a checkpoint of size %d, beyond this one of size %d", held, size)
+		}
+		from = held
+	}
+	return "", errors.New("the size that it holds keeps changing")
+}
+
+func (c *Client) verify(w *witness, signed, lines []byte) (string, error) {
+	n, err := note.Open(slices.Concat(signed, lines), note.VerifierList(w.Verifier))
+	if err != nil {
+		return "", errors.New("its answer has no valid cosignature by the key in the policy")
+	}
+	sig := n.Sigs[0]
+	at, err := cosig.CoSigV1Timestamp(sig)
+	if err != nil {
+		return "", fmt.Errorf("its cosignature: %w", err)
+	}
+	if now := c.Now(); at.Sub(now).Abs() > maxClockError {
+		return "", fmt.Errorf("its clock says %s and the log's says %s", at.UTC().Format(time.RFC3339), now.UTC().Format(time.RFC3339))
+	}
+	return "— " + sig.Name + " " + sig.Base64 + "\n", nil
+}
+
+// addCheckpoint returns either cosignature lines or, after a 409, the size that
+// the witness holds.
+func (c *Client) addCheckpoint(ctx context.Context, w *witness, from uint64, path [][]byte, signed []byte) (lines []byte, held uint64, err error) {
+	body := fmt.Appendf(nil, "old %d\n", from)
+	for _, hash := range path {
+		body = append(base64.StdEncoding.AppendEncode(body, hash), '\n')
+	}
+	status, answer, err := c.do(ctx, w, http.MethodPost, "/add-checkpoint", append(append(body, '\n'), signed...))
+	if err != nil {
+		return nil, 0, err
+	}
+	if status == http.StatusOK {
+		return answer, 0, nil
+	}
+	if held, err := strconv.ParseUint(strings.TrimSpace(string(answer)), 10, 63); status == http.StatusConflict && err == nil {
+		return nil, held, nil
+	}
+	return nil, 0, fmt.Errorf("status %d: %.120q", status, bytes.TrimSpace(answer))
+}
+
+func (c *Client) head(ctx context.Context, w *witness, probe func() ([]byte, error)) (Head, error) {
+	policy := c.Policies[0]
+	status, answer, err := c.do(ctx, w, http.MethodGet, fmt.Sprintf("/%x/checkpoint", sha256.Sum256([]byte(policy.Origin()))), nil)
+	if err != nil {
+		return Head{}, err
+	}
+	if held, err := policy.Open(answer); status == http.StatusOK && err == nil {
+		return Head{w.Name, held.Size, held.Root}, nil
+	}
+	signed, err := probe()
+	if err != nil {
+		return Head{}, err
+	}
+	_, held, err := c.addCheckpoint(ctx, w, 0, nil, signed)
+	return Head{Witness: w.Name, Size: held}, err
+}
+
+func (c *Client) do(ctx context.Context, w *witness, method, path string, body []byte) (status int, answer []byte, err error) {
+	if w.URL == "" {
+		return 0, nil, errors.New("the policy gives no URL")
+	}
+	req, err := http.NewRequestWithContext(ctx, method, w.URL+path, bytes.NewReader(body))
+	if err != nil {
+		return 0, nil, err
+	}
+	// An empty key is not sent. It lets the transport repeat the request, which
+	// is harmless, if a restarted witness has dropped an idle connection.
+	req.Header["Idempotency-Key"] = nil
+	resp, err := c.HTTP.Do(req)
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err // the URL may hold a secret
+	}
+	if err != nil {
+		return 0, nil, err
+	}
+	defer resp.Body.Close()
+	answer, err = io.ReadAll(io.LimitReader(resp.Body, proto.MaxCheckpointSize))
+	return resp.StatusCode, answer, err
+}

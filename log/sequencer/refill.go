@@ -1,0 +1,146 @@
+package sequencer
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/log/storage"
+	"github.com/muster-log/muster/proto"
+)
+
+// copiers is how many files Refill copies at once.
+const copiers = 16
+
+// Refilled says what [Refill] did.
+type Refilled struct {
+	// Size is the size of the mirror's checkpoint, and Added how many of those
+	// leaves the store lacked.
+	Size, Added uint64
+	// Missing lists the attachments that neither the store nor the mirror has.
+	// The log works without them, but an audit will report them.
+	Missing []string
+}
+
+// Refill copies into a store what it lacks of a mirror: leaves, attachments,
+// witnessed checkpoints and lastly the checkpoint. It verifies all of them, needs
+// no key, and can be run again after a failure. Refilling an empty store moves a
+// log. No writer should be running on the store.
+func Refill(ctx context.Context, store storage.Store, mirror storage.Source, policy *client.TlogPolicy) (*Refilled, error) {
+	signed, err := storage.ReadCheckpoint(ctx, mirror)
+	if err != nil {
+		return nil, fmt.Errorf("mirror: %w", err)
+	}
+	c, err := policy.Open(signed)
+	if err != nil {
+		return nil, fmt.Errorf("the mirror's checkpoint: %w", err)
+	}
+	whole := storage.Tree{Size: c.Size, Root: c.Root}
+	stored, err := storedTree(ctx, store)
+	if err != nil {
+		return nil, err
+	}
+	if stored.Size <= whole.Size {
+		err = storage.CheckPrefix(ctx, mirror, stored, whole)
+	} else {
+		err = storage.CheckPrefix(ctx, store, whole, stored)
+	}
+	if errors.Is(err, storage.ErrMismatch) {
+		return nil, unsafe("the store and the mirror do not hold the same entries: refill an empty store, or try another mirror")
+	} else if err != nil {
+		return nil, err
+	}
+	r := &refiller{store: store, mirror: mirror, policy: policy, have: stored.Size, done: Refilled{Size: whole.Size}}
+	if err := storage.ReadLeaves(ctx, mirror, storage.Edge{}, whole, func(leaves [][]byte) error { return r.copy(ctx, leaves) }); err != nil {
+		return nil, err
+	}
+	return &r.done, store.Publish(ctx, signed)
+}
+
+type refiller struct {
+	store  storage.Store
+	mirror storage.Source
+	policy *client.TlogPolicy
+	have   uint64       // the size of the store
+	edge   storage.Edge // of the leaves read
+
+	mu   sync.Mutex // guards done.Missing
+	done Refilled
+}
+
+// copy stores the next leaves, after the files that go with them.
+func (r *refiller) copy(ctx context.Context, leaves [][]byte) error {
+	g, copying := errgroup.WithContext(ctx)
+	g.SetLimit(copiers)
+	for _, leaf := range leaves {
+		hash := proto.LeafHash(leaf)
+		r.edge = r.edge.Append(hash[:])
+		edge := r.edge
+		g.Go(func() error {
+			switch statement, seal, _ := proto.ParseLeaf(leaf); {
+			case statement != nil:
+				return r.copyBlob(copying, statement)
+			case seal != nil:
+				return r.copyWitnessed(copying, edge.Tree())
+			}
+			return nil
+		})
+	}
+	if err := g.Wait(); err != nil || r.edge.Size() <= r.have {
+		return err
+	}
+	lacking := r.edge.Size() - r.have
+	if err := r.store.Append(ctx, r.have, leaves[uint64(len(leaves))-lacking:]); err != nil {
+		return fmt.Errorf("appending at %d: %w", r.have, err)
+	}
+	r.have, r.done.Added = r.have+lacking, r.done.Added+lacking
+	return nil
+}
+
+func (r *refiller) copyBlob(ctx context.Context, s *proto.Statement) error {
+	digest, _ := s.Attachment()
+	if digest == "" {
+		return nil
+	}
+	if _, err := storage.ReadBlob(ctx, r.store, digest); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	data, err := storage.ReadBlob(ctx, r.mirror, digest)
+	if errors.Is(err, fs.ErrNotExist) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.done.Missing = append(r.done.Missing, digest)
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("mirror: %w", err)
+	}
+	return ensure(ctx, r.store, storage.BlobPath(digest), data)
+}
+
+func (r *refiller) copyWitnessed(ctx context.Context, tree storage.Tree) error {
+	path := storage.WitnessedPath(tree.Size)
+	signed, err := r.mirror.Read(ctx, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("mirror: %w", err)
+	}
+	if c, err := r.policy.Open(signed); err != nil || c.Size != tree.Size || !bytes.Equal(c.Root, tree.Root) {
+		return fmt.Errorf("the mirror's %s is not the log's checkpoint of that size: %w", path, storage.ErrMismatch)
+	}
+	return ensure(ctx, r.store, path, signed)
+}
+
+// ensure writes a file unless the store has it.
+func ensure(ctx context.Context, store storage.Store, path string, data []byte) error {
+	if err := store.Create(ctx, path, data); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}

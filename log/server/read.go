@@ -1,0 +1,152 @@
+package server
+
+import (
+	"errors"
+	"io/fs"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/muster-log/muster/log/index"
+	"github.com/muster-log/muster/log/internal/problem"
+	"github.com/muster-log/muster/proto"
+)
+
+const (
+	// maxSubjects is the most subjects of one proof: enough for the largest bundle,
+	// if each device had two RIMs of its own.
+	maxSubjects = 2 + 3*proto.MaxDevices
+	// defaultPage is the size of a page when the client names none.
+	defaultPage = 100
+)
+
+func (s *Server) proof(w http.ResponseWriter, r *http.Request, view *index.View) *proto.Problem {
+	p := parseParams(r)
+	req := index.ProofRequest{Service: p.text("service"), Subjects: p.list("subject"), HostConfig: p.hostConfig("hostConfig")}
+	if len(req.Subjects) > maxSubjects {
+		return problem.TooLarge("%d subjects, over the limit of %d", len(req.Subjects), maxSubjects)
+	}
+	for i, typed := range req.Subjects {
+		req.Subjects[i] = p.subject(typed)
+	}
+	if req.Service == "" {
+		p.fail("service is missing")
+	}
+	if bad := p.done(); bad != nil {
+		return bad
+	}
+	buf := s.buffers.Get().(*[]byte)
+	body, err := view.AppendProof((*buf)[:0], req)
+	if errors.Is(err, fs.ErrNotExist) {
+		return problem.Type{Status: http.StatusNotFound, Slug: "no-charter"}.New("the log has no charter yet, and so no proofs")
+	} else if err != nil {
+		return s.failure(r, err)
+	}
+	*buf = body
+	defer s.buffers.Put(buf)
+	s.metrics.proofs.Inc()
+	return send(w, "application/json", noCache, body)
+}
+
+func (s *Server) entries(w http.ResponseWriter, r *http.Request, view *index.View) *proto.Problem {
+	p := parseParams(r)
+	q := index.Query{
+		Service: p.text("service"), Signer: strings.ToLower(p.text("signer")), Kinds: p.list("kind"),
+		Subject: p.subject(p.text("subject")), Commit: strings.ToLower(p.text("commit")), Name: p.text("name"), Text: p.text("q"),
+		ExpiresBefore: p.time("expiresBefore"), At: p.time("at"),
+		Descending: p.oneOf("order", "asc", "desc") == "desc", After: p.number("cursor"), Limit: min(defaultPage, s.cfg.Limits.MaxPage),
+	}
+	if v := p.oneOf("inForce", "true", "false"); v != "" {
+		q.InForce = new(v == "true")
+	}
+	if limit := p.number("limit"); limit != nil {
+		if *limit == 0 {
+			p.fail("limit 0: want at least 1")
+		}
+		q.Limit = int(min(*limit, uint64(s.cfg.Limits.MaxPage)))
+	}
+	if bad := p.done(); bad != nil {
+		return bad
+	}
+	page, err := view.Search(q)
+	if err != nil {
+		return s.failure(r, err)
+	}
+	return sendJSON(w, page)
+}
+
+func (s *Server) entry(w http.ResponseWriter, r *http.Request, view *index.View) *proto.Problem {
+	n, err := strconv.ParseUint(r.PathValue("index"), 10, 64)
+	if err != nil {
+		return problem.BadRequest("index %.40q: want a whole number", r.PathValue("index"))
+	}
+	e, err := view.Entry(n)
+	if err != nil {
+		return s.failure(r, err)
+	}
+	return sendJSON(w, e)
+}
+
+func (s *Server) fleet(w http.ResponseWriter, r *http.Request, view *index.View) *proto.Problem {
+	p := parseParams(r)
+	service := p.text("service")
+	if bad := p.done(); bad != nil {
+		return bad
+	}
+	return sendJSON(w, view.Fleet(service))
+}
+
+// status answers even before there is a checkpoint.
+func (s *Server) status(w http.ResponseWriter, r *http.Request) *proto.Problem {
+	tlog, health := s.cfg.Policy.Tlog, s.sequencer.Health()
+	status := &proto.Status{Origin: tlog.Origin(), ReadOnly: !health.Writing}
+	var cosigned map[string]time.Time
+	if view := s.sequencer.View(); view != nil {
+		status.Size, status.Checkpoint, cosigned = view.Size(), string(view.Checkpoint()), view.Cosigned()
+		if index, ok := view.CharterIndex(); ok {
+			var err error
+			if status.Charter, err = view.Entry(index); err != nil {
+				return s.failure(r, err)
+			}
+		}
+	}
+	status.Stored = max(status.Size, health.Stored)
+	for _, party := range tlog.Witnesses() {
+		at, ok := cosigned[party.Name]
+		for _, h := range health.Witnesses {
+			if !ok && h.Key == party.Key {
+				at = h.Cosigned
+			}
+		}
+		ws := &proto.WitnessStatus{Name: party.Name}
+		if !at.IsZero() {
+			ws.Cosigned = timestamppb.New(at.Truncate(time.Second))
+		}
+		status.Witnesses = append(status.Witnesses, ws)
+	}
+	return sendJSON(w, status)
+}
+
+func (s *Server) policyFile(w http.ResponseWriter, _ *http.Request) *proto.Problem {
+	return send(w, "application/json", noCache, s.policy)
+}
+
+func (s *Server) healthz(w http.ResponseWriter, _ *http.Request) *proto.Problem {
+	return send(w, plainText, noStore, []byte("ok\n"))
+}
+
+// readyz fails once proofs have used half of the life that the policy gives them.
+func (s *Server) readyz(w http.ResponseWriter, r *http.Request, view *index.View) *proto.Problem {
+	now, life := s.cfg.Now(), s.cfg.Policy.Freshness()
+	asOf := view.FreshAsOf(now)
+	if asOf.IsZero() {
+		return problem.Unavailable("stale", "the checkpoint has no quorum of the present witnesses")
+	}
+	if age := now.Sub(asOf); age > life/2 {
+		return problem.Unavailable("stale", "the checkpoint was witnessed %s ago, and devices refuse it after %s", age.Truncate(time.Second), life)
+	}
+	return s.healthz(w, r)
+}
