@@ -4,14 +4,16 @@
 package attach
 
 import (
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/muster-log/muster/builds/provenance"
+	"github.com/muster-log/muster/builds/rim"
 	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/client/evidence"
 	"github.com/muster-log/muster/client/evidence/tdx"
 	"github.com/muster-log/muster/proto"
 )
@@ -30,12 +32,18 @@ var ErrCannotJudge = errors.New("cannot judge")
 // A Checker checks attachments under one policy, and remembers the certificates
 // that it has verified. It is safe for concurrent use.
 type Checker struct {
-	policy *client.Policy
+	policy   *client.Policy
+	verifier *client.Verifier
+	rims     evidence.Cache
 }
 
 // NewChecker returns a checker for a policy, which must not change afterwards.
 func NewChecker(policy *client.Policy) (*Checker, error) {
-	return &Checker{policy: policy}, nil
+	verifier, err := client.NewVerifier(policy)
+	if err != nil {
+		return nil, err
+	}
+	return &Checker{policy: policy, verifier: verifier}, nil
 }
 
 // Check checks a statement of any kind against its attachment, which is nil if
@@ -44,14 +52,49 @@ func (c *Checker) Check(s *proto.Statement, attachment []byte, charter *proto.Ch
 	if err := checkRegisters(s); err != nil {
 		return err
 	}
-	want, _ := s.Attachment()
+	want, at := s.Attachment()
 	if want == "" {
 		return nil
 	}
-	if sum := sha256.Sum256(attachment); hex.EncodeToString(sum[:]) != want {
-		return fmt.Errorf("the %s names the attachment %s, and this is %x", s.Kind, want, sum)
+	if sum := proto.AttachmentID(attachment); sum != want {
+		return fmt.Errorf("the %s names the attachment %s, and this is %s", s.Kind, want, sum)
 	}
-	return fmt.Errorf("%w the attachment of a %s in this build", ErrCannotJudge, s.Kind)
+	switch s.Kind {
+	case proto.KindRim:
+		return rim.Check(s.Rim(), attachment, evidence.Options{Time: at, ExtraRoots: c.policy.VendorRoots.NVIDIARims, Cache: &c.rims})
+	case proto.KindMachine:
+		return c.checkMachine(s.Machine(), attachment, at)
+	}
+	return c.checkProvenance(s.Build(), attachment, charter)
+}
+
+func (c *Checker) checkMachine(m *proto.Machine, attachment []byte, at time.Time) error {
+	bundle, err := proto.ParseBundle(attachment)
+	if err != nil {
+		return err
+	}
+	h, err := c.verifier.Identify(bundle, at)
+	if err != nil {
+		return err
+	}
+	same := func(a, b []string) bool {
+		return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+	}
+	if h.CPU != m.Cpu || !same(h.GPUs, m.Gpus) || !same(h.Switches, m.Switches) {
+		return fmt.Errorf("the machine lists other hardware than its evidence, which shows the CPU %q, the GPUs %q and the switches %q", h.CPU, h.GPUs, h.Switches)
+	}
+	return nil
+}
+
+func (c *Checker) checkProvenance(b *proto.Build, attachment []byte, charter *proto.Charter) error {
+	trust := provenance.Trust{
+		PublicKey: b.Provenance.PublicKey, TrustedRoot: c.policy.SigstoreRoot,
+		Identity: charter.Service(b.Service).Key(b.Signer).GetSigstore(),
+	}
+	if len(trust.PublicKey) == 0 && trust.Identity != nil && trust.TrustedRoot == nil {
+		return fmt.Errorf("%w Sigstore provenance: the policy has no sigstore_trusted_root", ErrCannotJudge)
+	}
+	return provenance.Check(b, attachment, trust)
 }
 
 // checkRegisters requires the TDX registers of each launch to give its digest.
