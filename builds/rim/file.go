@@ -16,6 +16,9 @@ import (
 
 var errCoRIM = errors.New("the file is a CoRIM (signed CBOR), which Muster does not read: GPUs and switches need RIMs in the TCG format (XML)")
 
+// ErrNotRIM marks a file of some other sort, as opposed to a damaged RIM.
+var ErrNotRIM = errors.New("not a RIM: want XML, or the JSON of NVIDIA's RIM service")
+
 // Unwrap returns the XML in data, which is a RIM or the JSON with which NVIDIA's
 // RIM service answers. The result is what a statement attaches.
 func Unwrap(data []byte) ([]byte, error) {
@@ -35,7 +38,7 @@ func Unwrap(data []byte) ([]byte, error) {
 		}
 	}
 	if !startsWith(data, "<") {
-		return nil, errors.New("not a RIM: want XML, or the JSON of NVIDIA's RIM service")
+		return nil, ErrNotRIM
 	}
 	return data, nil
 }

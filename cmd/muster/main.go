@@ -6,11 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
 
 	"github.com/muster-log/muster/builds"
 	"github.com/muster-log/muster/client"
@@ -31,6 +33,7 @@ func run(args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	a := &app{stdout: inert{os.Stdout}, stderr: inert{os.Stderr}}
+	klog.SetSlogLogger(a.logger(slog.LevelWarn)) // Tessera's
 	root := a.root()
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
@@ -63,6 +66,10 @@ Exit codes: 0 done or accepted; 1 refused, rejected or misbehaviour found;
 			root.AddCommand(c)
 		}
 	}
+	group("Try it",
+		a.demoCommand(),
+		a.devCommand(),
+	)
 	group("Operators",
 		a.keygenCommand(),
 		a.charterCommand(),

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -55,6 +56,10 @@ folder of those. If any does not verify, none is logged.`,
 		)
 		for _, name := range names {
 			file, err := parseFile(name, rim.MaxSize, rim.Unwrap)
+			if errors.Is(err, rim.ErrNotRIM) && !slices.Contains(args, name) {
+				a.notef("Passing over %s, which is not a RIM.", name)
+				continue
+			}
 			if err != nil {
 				return err
 			}
@@ -74,6 +79,9 @@ folder of those. If any does not verify, none is logged.`,
 				return fmt.Errorf("%s: %w", name, err)
 			}
 			rims = append(rims, signed)
+		}
+		if len(rims) == 0 {
+			return errors.New("none of the files is a RIM")
 		}
 		rs, err := s.publish(c.Context(), rims...)
 		if err != nil {

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/internal/devlog"
+	"github.com/muster-log/muster/internal/input"
+	"github.com/muster-log/muster/node/sim"
+)
+
+func (a *app) devCommand() *cobra.Command {
+	var (
+		dir, listen, sigstoreFile string
+		simulate                  bool
+	)
+	c := &cobra.Command{
+		Use:   "dev --dir DIR",
+		Short: "Run a local log with three witnesses",
+		Long: `Run a lasting log and three witnesses in one process, until interrupted. It writes:
+
+  DIR/policy.yaml, policy.json   what devices trust; a restart keeps your changes to the first
+  DIR/charter.yaml, floor.yaml   the service "dev": two builders, and a floor of zero
+  DIR/keys/                      root, publisher, builder-a, builder-b and fleet
+  DIR/url                        the log's address, once it is ready
+
+It trusts the real vendors' roots. One machine holds every key, so it proves nothing.`,
+		Example: `  muster dev --dir dev &
+  export MUSTER_POLICY=dev/policy.yaml`,
+		Args: cobra.NoArgs,
+	}
+	c.Flags().StringVar(&dir, "dir", "", "the `DIR` that holds the log and its keys (required)")
+	c.Flags().StringVar(&listen, "listen", "127.0.0.1:8470", "the `ADDRESS` to serve on; port 0 picks a free one")
+	c.Flags().BoolVar(&simulate, "simulate", false, "also trust the simulated hardware of \"collect --simulate\" and \"agent --simulate\"")
+	c.Flags().StringVar(&sigstoreFile, "sigstore-root", "", "a trusted_root.json `FILE`, for builds with Sigstore provenance")
+	c.RunE = func(c *cobra.Command, _ []string) (err error) {
+		if dir == "" {
+			return errors.New("--dir is needed: a folder for the log and its keys")
+		}
+		var sigstoreRoot json.RawMessage
+		if sigstoreFile != "" {
+			sigstoreRoot, err = parseFile(sigstoreFile, input.MaxYAML, func(data []byte) (root json.RawMessage, err error) {
+				err = json.Unmarshal(input.Text(data), &root)
+				return root, err
+			})
+			if err != nil {
+				return err
+			}
+		}
+		vendors, err := sim.NewVendors([]byte(sim.DevSeed))
+		if err != nil {
+			return err
+		}
+		log, err := devlog.Start(c.Context(), devlog.Config{Dir: dir, Listen: listen, Logger: a.logger(slog.LevelWarn), Adjust: func(p *client.Policy) {
+			if simulate {
+				p.VendorRoots = vendors.Roots()
+			}
+			if sigstoreRoot != nil {
+				p.SigstoreRoot = sigstoreRoot
+			}
+		}})
+		if err != nil {
+			return err
+		}
+		return a.keepRunning(c, log, dir)
+	}
+	return c
+}
+
+// keepRunning says where a development log is, and serves it until the command is interrupted.
+func (a *app) keepRunning(c *cobra.Command, log *devlog.Log, dir string) error {
+	policy := filepath.Join(dir, "policy.yaml")
+	err := a.print(map[string]string{"url": log.URL, "policy": policy}, func(w io.Writer) {
+		fmt.Fprintf(w, "The log and its explorer are at %s until you interrupt this. To use it:\n\n  export MUSTER_POLICY=%s\n", log.URL, policy)
+	})
+	if err == nil {
+		<-c.Context().Done()
+	}
+	return errors.Join(err, log.Close())
+}
