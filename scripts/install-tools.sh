@@ -15,7 +15,6 @@ conda_packages=(
 go_programs=(
 	filippo.io/torchwood/cmd/litewitness@v0.6.1
 	filippo.io/torchwood/cmd/witnessctl@v0.6.1
-	github.com/transparency-dev/tessera/cmd/conformance/posix@v1.0.4
 	github.com/transparency-dev/tessera/cmd/fsck@v1.0.4
 )
 

@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/muster-log/muster/internal/expect"
 )
 
 func (f *fixture) conflicts() []Conflict {
@@ -15,7 +17,7 @@ func (f *fixture) conflicts() []Conflict {
 	if err := json.Unmarshal([]byte(f.get(200, "conflicts")), &page); err != nil {
 		f.t.Fatal(err)
 	}
-	if api := must(f.Conflicts(origin)); !reflect.DeepEqual(api, page.Conflicts) {
+	if api := expect.Must(f.Conflicts(origin)); !reflect.DeepEqual(api, page.Conflicts) {
 		f.t.Fatalf("the route says %v and the method %v", page.Conflicts, api)
 	}
 	return page.Conflicts

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/mod/sumdb/note"
+
+	"github.com/muster-log/muster/internal/expect"
 )
 
 func TestRestartForgetsNothing(t *testing.T) {
@@ -30,7 +32,7 @@ func TestRestartForgetsNothing(t *testing.T) {
 	f.get(500, "checkpoint")
 	f.get(500, "conflicts")
 
-	must(os.Stat(f.config.Database))
+	expect.Must(os.Stat(f.config.Database))
 	f.open()
 	if got := f.get(200, "checkpoint"); got != signed {
 		t.Errorf("got %q, want %q", got, signed)
@@ -54,7 +56,7 @@ func TestOnlyANewTreeIsWritten(t *testing.T) {
 	if err := f.store.db.QueryRow(`PRAGMA synchronous`).Scan(&synchronous); err != nil || synchronous != 2 {
 		t.Errorf("synchronous = %d, %v: want FULL", synchronous, err)
 	}
-	wal := func() []byte { return must(os.ReadFile(f.config.Database + "-wal")) }
+	wal := func() []byte { return expect.Must(os.ReadFile(f.config.Database + "-wal")) }
 	f.post(200, f.log.request(0, 5))
 	before := wal()
 	f.time = f.time.Add(time.Minute)
@@ -72,13 +74,13 @@ func TestNoCosignatureWithoutAWrite(t *testing.T) {
 	f := setup(t)
 	f.post(200, f.log.request(0, 5))
 	held := f.get(200, "checkpoint")
-	must(f.store.db.Exec(`PRAGMA query_only = ON`))
+	expect.Must(f.store.db.Exec(`PRAGMA query_only = ON`))
 	f.post(500, f.log.request(5, 6))
 	f.post(422, newHistory(origin, 1, "fork").request(5, 5))
 	if f.get(200, "checkpoint") != held {
 		t.Error("monitors see a checkpoint that was not stored")
 	}
-	must(f.store.db.Exec(`PRAGMA query_only = OFF`))
+	expect.Must(f.store.db.Exec(`PRAGMA query_only = OFF`))
 	f.post(200, f.log.request(5, 6))
 }
 
@@ -140,9 +142,9 @@ func TestRacingForksGetOneCosignature(t *testing.T) {
 func TestOpenRefusesMistakes(t *testing.T) {
 	database := func(statements string) string {
 		path := filepath.Join(t.TempDir(), "db")
-		db := must(sql.Open("sqlite3", path))
+		db := expect.Must(sql.Open("sqlite3", path))
 		defer db.Close()
-		must(db.Exec(statements))
+		expect.Must(db.Exec(statements))
 		return path
 	}
 	good := setup(t).config
@@ -156,7 +158,7 @@ func TestOpenRefusesMistakes(t *testing.T) {
 		"another program": func(c *Config) { c.Database = database(`CREATE TABLE t (a)`) },
 		"version 2":       func(c *Config) { c.Database = database(`PRAGMA application_id = 0x4d757357; PRAGMA user_version = 2`) },
 		"origin is above": func(c *Config) {
-			c.Logs = []string{must(note.NewEd25519VerifierKey(strings.Repeat("a", 256), make([]byte, 32)))}
+			c.Logs = []string{expect.Must(note.NewEd25519VerifierKey(strings.Repeat("a", 256), make([]byte, 32)))}
 		},
 	} {
 		c := good

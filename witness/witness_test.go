@@ -20,17 +20,11 @@ import (
 	"github.com/transparency-dev/merkle/testonly"
 	"golang.org/x/mod/sumdb/note"
 
+	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/internal/notekey"
 )
 
 const origin = "example.com/log"
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 func edKey(seed byte) ed25519.PrivateKey {
 	return ed25519.NewKeyFromSeed(bytes.Repeat([]byte{seed}, 32))
@@ -48,11 +42,11 @@ func newHistory(origin string, seed byte, flavour string) history {
 	for i := range 98 {
 		tree.AppendData(fmt.Append(nil, flavour, i))
 	}
-	return history{tree, must(notekey.Log(origin, edKey(seed)))}
+	return history{tree, expect.Must(notekey.Log(origin, edKey(seed)))}
 }
 
 func (h history) sign(text string) string {
-	return string(must(note.Sign(&note.Note{Text: text}, h.signer)))
+	return string(expect.Must(note.Sign(&note.Note{Text: text}, h.signer)))
 }
 
 func (h history) text(size uint64) string {
@@ -62,7 +56,7 @@ func (h history) text(size uint64) string {
 func (h history) checkpoint(size uint64) string { return h.sign(h.text(size)) }
 
 func (h history) request(old, size uint64) string {
-	return body(old, must(h.tree.ConsistencyProof(old, size)), h.checkpoint(size))
+	return body(old, expect.Must(h.tree.ConsistencyProof(old, size)), h.checkpoint(size))
 }
 
 func body(old uint64, proof [][]byte, signed string) string {
@@ -98,7 +92,7 @@ func setup(t testing.TB, edits ...func(*Config)) *fixture {
 }
 
 func (f *fixture) open() {
-	w := must(Open(f.config))
+	w := expect.Must(Open(f.config))
 	f.t.Cleanup(func() { w.Close() })
 	f.Witness = w
 }
@@ -129,12 +123,12 @@ func (f *fixture) get(status int, what string) string {
 
 // cosignedAt checks a cosignature with an independent verifier.
 func (f *fixture) cosignedAt(signed string) time.Time {
-	n := must(note.Open([]byte(signed), note.VerifierList(must(fnote.NewVerifierForCosignatureV1(f.VerifierKey())))))
-	return must(fnote.CoSigV1Timestamp(n.Sigs[0]))
+	n := expect.Must(note.Open([]byte(signed), note.VerifierList(expect.Must(fnote.NewVerifierForCosignatureV1(f.VerifierKey())))))
+	return expect.Must(fnote.CoSigV1Timestamp(n.Sigs[0]))
 }
 
 func TestCosignaturesVerifyAndFollowTheClock(t *testing.T) {
-	for name, key := range map[string]crypto.Signer{"ed25519": edKey(2), "ml-dsa-44": must(mldsa.GenerateKey(mldsa.MLDSA44()))} {
+	for name, key := range map[string]crypto.Signer{"ed25519": edKey(2), "ml-dsa-44": expect.Must(mldsa.GenerateKey(mldsa.MLDSA44()))} {
 		t.Run(name, func(t *testing.T) {
 			f := setup(t, func(c *Config) { c.Key = key })
 			f.get(404, "checkpoint")

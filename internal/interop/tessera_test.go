@@ -20,6 +20,7 @@ import (
 	"github.com/transparency-dev/tessera/storage/posix"
 	"golang.org/x/mod/sumdb/note"
 
+	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/internal/keys"
 	"github.com/muster-log/muster/witness"
 )
@@ -32,27 +33,27 @@ func TestOurWitnessCosignsTessera(t *testing.T) {
 			t.Parallel()
 			const origin = "example.com/tessera"
 			secret, public, _ := note.GenerateKey(rand.Reader, origin)
-			w := must(witness.Open(witness.Config{
+			w := expect.Must(witness.Open(witness.Config{
 				Database: filepath.Join(t.TempDir(), "witness.db"),
 				Name:     "example.com/witness",
-				Key:      must(keys.Generate(algorithm)),
+				Key:      expect.Must(keys.Generate(algorithm)),
 				Logs:     []string{public},
 			}))
 			t.Cleanup(func() { w.Close() })
 			server := httptest.NewServer(w)
 			t.Cleanup(server.Close)
 
-			group := tessera.NewWitnessGroup(1, must(tessera.NewWitness(w.VerifierKey(), must(url.Parse(server.URL)))))
-			driver := must(posix.New(t.Context(), posix.Config{Path: t.TempDir()}))
+			group := tessera.NewWitnessGroup(1, expect.Must(tessera.NewWitness(w.VerifierKey(), expect.Must(url.Parse(server.URL)))))
+			driver := expect.Must(posix.New(t.Context(), posix.Config{Path: t.TempDir()}))
 			appender, shutdown, reader, err := tessera.NewAppender(t.Context(), driver, tessera.NewAppendOptions().
-				WithCheckpointSigner(must(note.NewSigner(secret))).
+				WithCheckpointSigner(expect.Must(note.NewSigner(secret))).
 				WithCheckpointInterval(100*time.Millisecond).
 				WithBatching(1000, 10*time.Millisecond).
 				WithWitnesses(group, nil))
 			if err != nil {
 				t.Fatal(err)
 			}
-			verifiers := []note.Verifier{must(note.NewVerifier(public)), must(fnote.NewVerifierForCosignatureV1(w.VerifierKey()))}
+			verifiers := []note.Verifier{expect.Must(note.NewVerifier(public)), expect.Must(fnote.NewVerifierForCosignatureV1(w.VerifierKey()))}
 			awaiter := tessera.NewPublicationAwaiter(t.Context(), reader.ReadCheckpoint, 10*time.Millisecond)
 			var size uint64
 			for _, want := range []uint64{1, 7, 300} {

@@ -1,3 +1,5 @@
+//go:build unix
+
 package interop
 
 import (
@@ -10,15 +12,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
-)
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
+	"github.com/muster-log/muster/internal/expect"
+)
 
 // tool returns a command that ends with the test.
 func tool(t *testing.T, name string, args ...string) *exec.Cmd {
@@ -28,6 +24,13 @@ func tool(t *testing.T, name string, args ...string) *exec.Cmd {
 		t.Skipf("needs %s: run scripts/install-tools.sh DIR and set MUSTER_TOOLS=DIR", name)
 	}
 	return exec.CommandContext(t.Context(), filepath.Join(dir, "bin", name), args...)
+}
+
+func run(t *testing.T, cmd *exec.Cmd) {
+	t.Helper()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, out)
+	}
 }
 
 // serve starts a server and waits until it listens at addr.
@@ -44,23 +47,17 @@ func serve(t *testing.T, cmd *exec.Cmd, addr string) {
 			t.Logf("%s:\n%s", cmd.Path, &output)
 		}
 	})
-	eventually(t, cmd.Path+" to listen", func() bool {
+	expect.Eventually(t, func() error {
 		conn, err := net.Dial("tcp", addr)
-		return err == nil && conn.Close() == nil
+		if err != nil {
+			return err
+		}
+		return conn.Close()
 	})
 }
 
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
 func freeAddress() string {
-	l := must(net.Listen("tcp", "127.0.0.1:0"))
+	l := expect.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer l.Close()
 	return l.Addr().String()
 }
@@ -75,12 +72,12 @@ func file(t *testing.T, text string) string {
 
 func fetch(t *testing.T, method, url, body string) []byte {
 	t.Helper()
-	resp, err := http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))))
+	resp, err := http.DefaultClient.Do(expect.Must(http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer resp.Body.Close()
-	data := must(io.ReadAll(resp.Body))
+	data := expect.Must(io.ReadAll(resp.Body))
 	if resp.StatusCode != http.StatusOK {
 		t.Fatalf("%s %s: %s: %s", method, url, resp.Status, data)
 	}

@@ -42,6 +42,16 @@ func FromEnv() (Addresses, bool) {
 	return a, a.Endpoint != "" && a.MySQLHost != ""
 }
 
+// Require returns the servers of scripts/with-s3.sh, or skips the test.
+func Require(t testing.TB) Addresses {
+	t.Helper()
+	a, ok := FromEnv()
+	if !ok {
+		t.Skip("needs S3 and MySQL: run it under scripts/with-s3.sh")
+	}
+	return a
+}
+
 // Env returns the settings that [FromEnv] reads.
 func (a Addresses) Env() []string {
 	return []string{envS3 + "=" + a.Endpoint, envMySQL + "=" + a.MySQLHost}

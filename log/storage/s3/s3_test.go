@@ -20,16 +20,10 @@ import (
 
 	"github.com/transparency-dev/formats/log"
 
+	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/internal/s3test"
 	"github.com/muster-log/muster/log/storage"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -38,21 +32,12 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func servers(t *testing.T) s3test.Addresses {
-	a, ok := s3test.FromEnv()
-	if !ok {
-		t.Skip("needs S3 and MySQL: run it under scripts/with-s3.sh")
-	}
-	return a
-}
-
-func freshOn(t *testing.T, a s3test.Addresses) Config {
+func fresh(t *testing.T) Config {
+	a := s3test.Require(t)
 	c := Config{Bucket: s3test.Bucket, Endpoint: a.Endpoint, AccessKeyID: s3test.AccessKey, SecretAccessKey: s3test.SecretKey}
 	c.Prefix, c.DSN = a.Fresh(t)
 	return c
 }
-
-func fresh(t *testing.T) Config { return freshOn(t, servers(t)) }
 
 func open(t *testing.T, c Config) *store {
 	t.Helper()
@@ -73,17 +58,6 @@ func refused(t *testing.T, c Config, want string) {
 	}
 }
 
-func eventually(t *testing.T, try func() error) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
-		if err := try(); err == nil {
-			return
-		} else if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-	}
-}
-
 func checkpoint(size uint64) []byte {
 	return log.Checkpoint{Origin: "example.com/log", Size: size, Hash: make([]byte, 32)}.Marshal()
 }
@@ -96,7 +70,7 @@ func leaves(name string, n int) (made [][]byte) {
 }
 
 func readAll(t *testing.T, s storage.Store) (all [][]byte) {
-	tree := must(storage.ReadTree(t.Context(), s, must(s.Size(t.Context()))))
+	tree := expect.Must(storage.ReadTree(t.Context(), s, expect.Must(s.Size(t.Context()))))
 	check(t, storage.ReadLeaves(t.Context(), s, storage.Edge{}, tree, func(leaves [][]byte) error {
 		all = append(all, leaves...)
 		return nil
@@ -106,7 +80,7 @@ func readAll(t *testing.T, s storage.Store) (all [][]byte) {
 
 // through returns c with a proxy in front of S3, which shows each request to spy.
 func through(t *testing.T, c Config, spy func(*http.Request)) Config {
-	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(c.Endpoint)))
+	proxy := httputil.NewSingleHostReverseProxy(expect.Must(url.Parse(c.Endpoint)))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		spy(r)
 		proxy.ServeHTTP(w, r)
@@ -147,8 +121,8 @@ func TestAmbientCredentialsComeFromTheEnvironment(t *testing.T) {
 		fmt.Fprint(w, r.URL.Path, " ", r.Header.Get("Authorization"))
 	}))
 	defer echo.Close()
-	src := must(NewSource(t.Context(), Config{Bucket: "b", Prefix: "/p/", Endpoint: echo.URL, AmbientCredentials: true}))
-	if got := string(must(src.Read(t.Context(), "checkpoint"))); !strings.HasPrefix(got, "/b/p/checkpoint ") || !strings.Contains(got, "ambient-id/") {
+	src := expect.Must(NewSource(t.Context(), Config{Bucket: "b", Prefix: "/p/", Endpoint: echo.URL, AmbientCredentials: true}))
+	if got := string(expect.Must(src.Read(t.Context(), "checkpoint"))); !strings.HasPrefix(got, "/b/p/checkpoint ") || !strings.Contains(got, "ambient-id/") {
 		t.Errorf("the request was %q", got)
 	}
 	if _, err := src.Read(t.Context(), "../other/checkpoint"); !errors.Is(err, fs.ErrInvalid) {
@@ -166,13 +140,13 @@ func TestHalvesOfDifferentStoresAreRefused(t *testing.T) {
 	refused(t, with(func(c *Config) { c.Bucket = "absent" }), "NoSuchBucket")
 	refused(t, with(func(c *Config) { c.SecretAccessKey = "hunter2" }), "403")
 
-	check(t, must(newBucket(t.Context(), other)).put(t.Context(), storage.CheckpointPath, checkpoint(1), ""))
+	check(t, expect.Must(newBucket(t.Context(), other)).put(t.Context(), storage.CheckpointPath, checkpoint(1), ""))
 	refused(t, other, "it is a mirror")
 
 	open(t, c)
 	check(t, s.Publish(t.Context(), checkpoint(1)))
 	refused(t, c, "restoring the database alone")
-	must(s.db.Exec(`UPDATE Muster SET version = 2`))
+	expect.Must(s.db.Exec(`UPDATE Muster SET version = 2`))
 	refused(t, c, "format version 2")
 }
 
@@ -181,7 +155,7 @@ func TestBucketThatIgnoresConditionsIsRefused(t *testing.T) {
 	for _, header := range []string{"If-Match", "If-None-Match"} {
 		c := fresh(t)
 		open(t, c)
-		proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(c.Endpoint)))
+		proxy := httputil.NewSingleHostReverseProxy(expect.Must(url.Parse(c.Endpoint)))
 		careless := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.Header.Get(header) == "" {
 				proxy.ServeHTTP(w, r)
@@ -208,7 +182,7 @@ func TestStalledWriterCannotTakeTheCheckpointBack(t *testing.T) {
 	for _, race := range []struct{ stalled, rival uint64 }{{1, 2}, {3, 4}, {6, 5}} {
 		overtake.Store(race.rival)
 		check(t, stalled.Publish(t.Context(), checkpoint(race.stalled)))
-		if got := must(storage.ReadCheckpoint(t.Context(), rival)); !bytes.Equal(got, checkpoint(max(race.stalled, race.rival))) {
+		if got := expect.Must(storage.ReadCheckpoint(t.Context(), rival)); !bytes.Equal(got, checkpoint(max(race.stalled, race.rival))) {
 			t.Errorf("%+v: the checkpoint is %q", race, got)
 		}
 	}
@@ -235,7 +209,7 @@ func TestRacingWritersHaveOneWinner(t *testing.T) {
 			} else if !errors.Is(err, storage.ErrMoved) {
 				t.Error(err)
 			}
-			if must(s.Lead(t.Context())) {
+			if expect.Must(s.Lead(t.Context())) {
 				led.Add(1)
 			}
 		})
@@ -252,11 +226,11 @@ func TestSilentWriterLosesTheLock(t *testing.T) {
 	standby := open(t, c)
 	c.DSN += "?wait_timeout=2"
 	active := open(t, c)
-	lead := func(s *store) bool { return must(s.Lead(t.Context())) }
+	lead := func(s *store) bool { return expect.Must(s.Lead(t.Context())) }
 	if taken, kept := lead(active), lead(active); !taken || !kept || lead(standby) || !lead(open(t, fresh(t))) {
 		t.Fatal("want one leader for each store")
 	}
-	eventually(t, func() error {
+	expect.Eventually(t, func() error {
 		if !lead(standby) {
 			return errors.New("the standby never took over")
 		}
@@ -270,7 +244,7 @@ func TestSilentWriterLosesTheLock(t *testing.T) {
 func TestLostAnswerDoesNotWedgeTheLog(t *testing.T) {
 	t.Parallel()
 	c := fresh(t)
-	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(c.Endpoint)))
+	proxy := httputil.NewSingleHostReverseProxy(expect.Must(url.Parse(c.Endpoint)))
 	var written sync.Map
 	proxy.ModifyResponse = func(resp *http.Response) error {
 		if r := resp.Request; r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/tile/") {
@@ -303,10 +277,10 @@ func TestPartialTilesAreCollected(t *testing.T) {
 	const partial = "tile/0/000.p/3"
 	check(t, neighbour.Append(t.Context(), 0, leaves("n", 3)))
 	check(t, s.Append(t.Context(), 0, leaves("a", 3)))
-	must(s.Read(t.Context(), partial))
+	expect.Must(s.Read(t.Context(), partial))
 	check(t, s.Append(t.Context(), 3, leaves("b", 600)))
 	check(t, s.Publish(t.Context(), checkpoint(603)))
-	eventually(t, func() error {
+	expect.Eventually(t, func() error {
 		if _, err := s.Read(t.Context(), partial); !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("%s was not collected: %w", partial, err)
 		}

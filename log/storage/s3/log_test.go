@@ -1,0 +1,216 @@
+package s3_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/internal/expect"
+	"github.com/muster-log/muster/internal/notekey"
+	"github.com/muster-log/muster/internal/s3test"
+	"github.com/muster-log/muster/log/internal/storetest"
+	"github.com/muster-log/muster/log/internal/story"
+	"github.com/muster-log/muster/log/sequencer"
+	"github.com/muster-log/muster/log/server"
+	"github.com/muster-log/muster/log/storage"
+	"github.com/muster-log/muster/proto"
+	"github.com/muster-log/muster/witness"
+)
+
+// A world is a whole log but for its store: a key, a witness, and the receipts
+// that it has given.
+type world struct {
+	t       *testing.T
+	teller  *story.Teller
+	signer  *notekey.Signer
+	policy  *client.Policy
+	witness *witness.Witness
+
+	mu           sync.Mutex
+	acknowledged map[uint64]string
+}
+
+func newWorld(t *testing.T) (*world, s3test.Addresses) {
+	shared := s3test.Require(t)
+	t.Parallel()
+	w := &world{t: t, teller: story.New(), acknowledged: map[uint64]string{}}
+	w.teller.Now = time.Now().Add(-time.Hour).Truncate(time.Second)
+	w.signer = expect.Must(notekey.Log(story.Origin, w.teller.Key("log")))
+	w.witness = expect.Must(witness.Open(witness.Config{
+		Database: filepath.Join(t.TempDir(), "witness.db"), Name: "example.com/w", Key: w.teller.Key("w"), Logs: []string{w.signer.VerifierKey()},
+	}))
+	t.Cleanup(func() { w.witness.Close() })
+	listening := httptest.NewServer(w.witness)
+	t.Cleanup(listening.Close)
+	text := fmt.Sprintf("log %s\nwitness w %s %s\nquorum w\n", w.signer.VerifierKey(), w.witness.VerifierKey(), listening.URL)
+	w.policy = &client.Policy{
+		Tlog: expect.Must(client.ParseTlogPolicy(text)), Roots: []*proto.PublicKey{w.teller.Public("root")}, Threshold: 1, Service: story.Service,
+	}
+	return w, shared
+}
+
+func (w *world) serve(store storage.Store, standby bool) *server.Server {
+	s := expect.Must(server.Open(w.t.Context(), server.Config{
+		Dir: w.t.TempDir(), Store: store, Signer: w.signer, Policy: w.policy, Standby: standby, Poll: 200 * time.Millisecond,
+	}))
+	w.t.Cleanup(func() { s.Close() })
+	return s
+}
+
+func (w *world) charter() *proto.Statement { return w.teller.Sign(w.teller.Charter(1), "root") }
+
+func (w *world) build(name string) *proto.Statement { return w.teller.Sign(story.Build(name), "a") }
+
+// try submits a statement once. It allows no answer but a receipt or an outage.
+func (w *world) try(s *server.Server, statement *proto.Statement, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(w.t.Context(), patience)
+	defer cancel()
+	body, rec := proto.Marshal(&proto.Submission{Statements: []*proto.Envelope{statement.Envelope}}), httptest.NewRecorder()
+	s.ServeHTTP(rec, httptest.NewRequestWithContext(ctx, http.MethodPost, "/v1/statements", bytes.NewReader(body)))
+	var answer proto.Results
+	if rec.Code != http.StatusOK || proto.Unmarshal(rec.Body.Bytes(), &answer) != nil {
+		if rec.Code != http.StatusServiceUnavailable {
+			w.t.Errorf("neither a receipt nor an outage: %d %s", rec.Code, rec.Body)
+		}
+		return fmt.Errorf("%d %s", rec.Code, rec.Body)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	result := answer.Results[0]
+	if earlier, ok := w.acknowledged[result.GetIndex()]; ok && earlier != result.Leaf {
+		w.t.Errorf("two receipts for index %d", result.GetIndex())
+	}
+	w.acknowledged[result.GetIndex()] = result.Leaf
+	return nil
+}
+
+func (w *world) submit(s *server.Server, statement *proto.Statement) {
+	expect.Eventually(w.t, func() error { return w.try(s, statement, 30*time.Second) })
+}
+
+// audit requires the published log to hold each acknowledged statement once, and
+// no other.
+func (w *world) audit(src storage.Source) {
+	c := expect.Must(w.policy.Tlog.Open(expect.Must(storage.ReadCheckpoint(w.t.Context(), src))))
+	var index uint64
+	var statements int
+	err := storage.ReadLeaves(w.t.Context(), src, storage.Edge{}, storage.Tree{Size: c.Size, Root: c.Root}, func(leaves [][]byte) error {
+		for _, leaf := range leaves {
+			if statement, _, _ := proto.ParseLeaf(leaf); statement != nil {
+				if statements++; w.acknowledged[index] != string(leaf) {
+					return fmt.Errorf("entry %d is not what its receipt says", index)
+				}
+			}
+			index++
+		}
+		return nil
+	})
+	if conflicts := expect.Must(w.witness.Conflicts(story.Origin)); err != nil || statements != len(w.acknowledged) || len(conflicts) > 0 {
+		w.t.Errorf("%d statements for %d receipts, conflicts %v, error %v", statements, len(w.acknowledged), conflicts, err)
+	}
+}
+
+func TestLogOutlivesACrashOfEitherServer(t *testing.T) {
+	w, _ := newWorld(t)
+	own := expect.Must(s3test.Start(t.Context(), t.TempDir())) // so that other tests are not disturbed
+	t.Cleanup(own.Kill)
+	store := storetest.S3(t, own.Addresses)()
+	s := w.serve(store, false)
+	w.submit(s, w.charter())
+	for name, crashed := range map[string]*s3test.Server{"mysql": own.MySQL, "s3": own.S3} {
+		crashed.Kill()
+		statement := w.build(name)
+		if w.try(s, statement, 3*time.Second) == nil {
+			t.Fatalf("a receipt while %s is down", name)
+		}
+		rec := httptest.NewRecorder()
+		s.ServeHTTP(rec, httptest.NewRequest(http.MethodGet, "/checkpoint", nil))
+		if _, err := w.policy.Tlog.Open(expect.Must(io.ReadAll(rec.Body))); err != nil {
+			t.Errorf("the checkpoint while %s is down: %v", name, err)
+		}
+		if err := crashed.Start(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		w.submit(s, statement)
+	}
+	w.audit(store)
+}
+
+func TestTwoWritersKeepOneHistory(t *testing.T) {
+	w, shared := newWorld(t)
+	open := storetest.S3(t, shared)
+	writers := []*server.Server{w.serve(open(), false), w.serve(open(), false)}
+	w.submit(writers[0], w.charter())
+	both := w.build("sent to both")
+	var wg sync.WaitGroup
+	for i, s := range writers {
+		statements := []*proto.Statement{w.build(fmt.Sprint(i, "a")), both, w.build(fmt.Sprint(i, "b"))}
+		wg.Go(func() {
+			for _, statement := range statements {
+				w.submit(s, statement)
+			}
+		})
+	}
+	wg.Wait()
+	if w.audit(open()); len(w.acknowledged) != 6 {
+		t.Errorf("%d entries for 6 statements", len(w.acknowledged))
+	}
+}
+
+func TestStandbyTakesOver(t *testing.T) {
+	w, shared := newWorld(t)
+	open := storetest.S3(t, shared)
+	active := w.serve(open(), true)
+	w.submit(active, w.charter())
+	standby, statement := w.serve(open(), true), w.build("a")
+	expect.Error(t, w.try(standby, statement, 30*time.Second), "standby")
+	expect.Error(t, active.Close(), "")
+	w.submit(standby, statement)
+	w.audit(open())
+}
+
+func TestMoveFromAFolder(t *testing.T) {
+	w, shared := newWorld(t)
+	ctx, dir := t.Context(), t.TempDir()
+	folder := storetest.POSIX(t, dir)
+	s := w.serve(folder(), false)
+	w.submit(s, w.charter())
+	expect.Error(t, s.Close(), "")
+
+	// More than a tile of leaves, and an attachment, put in past the door.
+	attachment, tail, store := []byte("golden values"), [][]byte{}, folder()
+	rim := story.Rim("1")
+	rim.Attachment = story.Sum(attachment)
+	tail = append(tail, w.teller.Sign(rim, proto.RolePublisher).Leaf())
+	for i := range 300 {
+		tail = append(tail, w.build(fmt.Sprint(i)).Leaf())
+	}
+	size := expect.Must(store.Size(ctx))
+	for i, leaf := range tail {
+		w.acknowledged[size+uint64(i)] = string(leaf)
+	}
+	expect.Error(t, store.Create(ctx, storage.BlobPath(rim.Attachment), attachment), "")
+	expect.Error(t, store.Append(ctx, size, tail), "")
+	expect.Error(t, w.serve(store, false).Close(), "")
+
+	bucket, old := storetest.S3(t, shared), storage.NewSource(dir, nil)
+	_, err := server.Open(ctx, server.Config{Dir: t.TempDir(), Store: bucket(), Signer: w.signer, Policy: w.policy})
+	expect.Error(t, err, "the store is empty")
+	store = bucket()
+	moved := expect.Must(sequencer.Refill(ctx, store, old, w.policy.Tlog))
+	for _, path := range []string{storage.CheckpointPath, storage.WitnessedPath(size), storage.WitnessedPath(moved.Size), storage.BlobPath(rim.Attachment)} {
+		if !bytes.Equal(expect.Must(store.Read(ctx, path)), expect.Must(old.Read(ctx, path))) {
+			t.Errorf("%s changed in the move", path)
+		}
+	}
+	w.submit(w.serve(store, false), w.build("after the move"))
+	w.audit(store)
+}
