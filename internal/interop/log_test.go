@@ -9,8 +9,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -138,21 +138,24 @@ func TestTesseraFsckPassesOurLog(t *testing.T) {
 	for _, n := range []int{1, 130, 3} { // full and partial tiles, on two levels
 		l.submit(url, n)
 	}
-	fsck := func(url string) *exec.Cmd {
-		return tool(t, "fsck", "-ui=false", "-N=8", "-public_key", file(t, l.key), "-storage_url", url+"/")
+	fsck := func(url, want string) {
+		t.Helper()
+		// Only the output tells: it exits with 0 even when the check fails.
+		out, err := tool(t, "fsck", "-ui=false", "-N=8", "-public_key", file(t, l.key), "-storage_url", url+"/").CombinedOutput()
+		if !strings.Contains(string(out), want) {
+			t.Errorf("want %q: got %v\n%s", want, err, out)
+		}
 	}
 	// The server answers from its index, so the store's own files are a second copy.
 	public := server.PublicDir(l.config.Dir)
 	folder := httptest.NewServer(http.FileServer(http.Dir(public)))
 	defer folder.Close()
-	run(t, fsck(url))
-	run(t, fsck(folder.URL))
+	fsck(url, "Successfully fsck'd")
+	fsck(folder.URL, "Successfully fsck'd")
 
 	bundle := filepath.Join(public, "tile", "entries", "000")
 	data := expect.Must(os.ReadFile(bundle))
 	data[len(data)-2] ^= 1
 	expect.Error(t, os.WriteFile(bundle, data, 0o600), "")
-	if out, err := fsck(folder.URL).CombinedOutput(); err == nil {
-		t.Errorf("fsck passed a damaged log:\n%s", out)
-	}
+	fsck(folder.URL, "fsck failed")
 }
