@@ -1,0 +1,123 @@
+import { base64 } from "./bytes.js";
+import { parseJson } from "./json.js";
+import { type Key, parseKey } from "./key.js";
+import { keyId, MAX_ROOTS, serviceName } from "./predicate.js";
+import { demand, onFault } from "./refusal.js";
+import { bool, list, matching, object, optional, type Reader, required, strict, string, uint32, where } from "./schema.js";
+import { parseTlogPolicy, type TlogPolicy } from "./tlogpolicy.js";
+
+const MAX_POLICY_BYTES = 1 << 20;
+const DEFAULT_MAX_AGE = 3_600_000;
+const DEFAULT_MIN_BUILDERS = 2;
+const MILLISECONDS: Readonly<Record<string, number>> = { d: 864e5, h: 36e5, m: 6e4, s: 1e3, ms: 1, us: 1e-3, µs: 1e-3, μs: 1e-3, ns: 1e-6 };
+
+/** The policy cannot be used. This says nothing about any proof. */
+export class PolicyError extends Error {
+  override readonly name = "PolicyError";
+}
+
+/** What a device trusts. Durations are in milliseconds. */
+export interface Policy {
+  readonly tlog: TlogPolicy;
+  readonly service: string;
+  readonly roots: readonly Key[];
+  readonly threshold: number;
+  readonly maxAge: number;
+  readonly minBuilders: number;
+  readonly requiredBuilders: readonly string[];
+  readonly minReleaseAge: number;
+  readonly minMachineAge: number;
+}
+
+// People type this file, so it is read as leniently as Go reads it. Numbers and flags may be strings, as a YAML
+// parser gives them when it guesses no types.
+function fields<F extends Record<string, Reader<unknown>>>(readers: F): ReturnType<typeof strict<F>> {
+  const fold = (name: string) => name.toLowerCase().replace(/[_-]/g, "");
+  const spell = (name: string) => Object.keys(readers).find((known) => fold(known) === fold(name)) ?? name;
+  return (value, at) => {
+    const typed = object(value, at);
+    const spelt = new Map([...typed].map(([name, v]) => [spell(name), v]));
+    demand(spelt.size === typed.size, `${at} has a field twice`);
+    return strict(readers)(spelt, at);
+  };
+}
+
+function several<T>(element: Reader<T>, limit?: number): Reader<T[]> {
+  return (value, at) => list(element, limit)(typeof value === "string" ? [value] : value, at);
+}
+
+const count: Reader<number> = (value, at) => uint32(typeof value === "string" ? { numeral: value } : value, at);
+const flag: Reader<boolean> = (value, at) =>
+  typeof value === "string" && /^(true|false|yes|no)$/i.test(value) ? /^[ty]/i.test(value) : bool(value, at);
+
+const span: Reader<number> = (value, at) => {
+  const text = typeof value === "string" ? value.replace(/\s/g, "").toLowerCase() : uint32(value, at).toString();
+  const form = /^(0|(?=.)(\d+(\.\d+)?d)?((\d+(\.\d*)?|\.\d+)(h|m|s|ms|[uµμn]s))*)$/;
+  demand(text.length <= 64 && form.test(text), `${at} must be a duration, such as 90d or 1h30m`);
+  let total = 0;
+  for (const [, n, unit] of text.matchAll(/([\d.]+)([^\d.]+)/g)) total += Number(n) * MILLISECONDS[unit!]!;
+  demand(total < 2 ** 63 / 1e6, `${at} is too long`);
+  return total;
+};
+
+const pins = several(matching(/^[0-9a-f]{64}$/i, "a SHA-256 in hex"));
+const builder: Reader<string> = (value, at) => {
+  const name = required(string)(value, at);
+  return /^sha256:/i.test(name) ? keyId(name.toLowerCase(), at) : name;
+};
+
+const file = fields({
+  service: (value, at) => serviceName(string(value, at).toLowerCase(), at),
+  tlog_policy: required(string),
+  roots: required(several(string, MAX_ROOTS)),
+  threshold: required(count),
+  max_age: optional(where(span, "be more than zero", (ms) => ms > 0)),
+  min_builders: optional(count),
+  required_builders: several(builder),
+  min_release_age: span,
+  min_machine_age: span,
+  // The rest concern hardware reports and provenance. They are read so that a mistake is an error here as in Go.
+  allow_unlisted_hardware: flag,
+  require_ocsp: flag,
+  require_crl: flag,
+  vendor_roots: optional(fields({ amd: pins, intel: pins, nvidia: pins, nvidia_rims: pins })),
+  sigstore_trusted_root: (value, at) => demand(value !== null && value !== "", `${at} has no value`),
+});
+
+async function parseRoot(text: string, i: number): Promise<Key> {
+  const der = base64(text.replace(/-----(BEGIN|END) PUBLIC KEY-----|\s/g, ""), false);
+  const key = der && (await parseKey(der));
+  demand(key?.verify, `policy.roots[${i}] is not an Ed25519, P-256 or P-384 public key in PEM or base64`);
+  return key;
+}
+
+async function read(input: string | object): Promise<Policy> {
+  const text = typeof input === "string" ? input.trimStart() : (JSON.stringify(input) ?? "");
+  demand(
+    typeof input !== "string" || text.startsWith("{"),
+    "the policy is not JSON. If it is YAML, convert it with `muster inspect --json policy.yaml`, or parse it and pass the object",
+  );
+  const f = file(parseJson(text, MAX_POLICY_BYTES, "the policy"), "policy");
+  const roots = await Promise.all(f.roots.map(parseRoot));
+  demand(new Set(roots.map((r) => r.id)).size === roots.length, "policy.roots holds a key twice");
+  demand(f.threshold <= roots.length, `policy.threshold is ${f.threshold}, but there are only ${roots.length} roots`);
+  return {
+    tlog: await parseTlogPolicy(f.tlog_policy),
+    service: f.service,
+    roots,
+    threshold: f.threshold,
+    maxAge: f.max_age ?? DEFAULT_MAX_AGE,
+    minBuilders: f.min_builders ?? DEFAULT_MIN_BUILDERS,
+    requiredBuilders: f.required_builders,
+    minReleaseAge: f.min_release_age,
+    minMachineAge: f.min_machine_age,
+  };
+}
+
+/** Reads a policy from JSON text or a parsed object, or rejects with a PolicyError. */
+export async function parsePolicy(input: string | object): Promise<Policy> {
+  if (!globalThis.crypto?.subtle) throw new Error("WebCrypto is missing: a browser offers it only over https or on localhost");
+  return onFault(() => read(input), (fault) => {
+    throw new PolicyError(fault.message);
+  });
+}

@@ -1,0 +1,51 @@
+// The muster command, built from this checkout, for the tests here and the explorer's.
+
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as pause } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+
+export const repository = fileURLToPath(new URL("../../..", import.meta.url));
+
+/** Returns a folder that is removed when the process ends. */
+export function scratch() {
+  const dir = mkdtempSync(join(tmpdir(), "muster-"));
+  process.on("exit", () => rmSync(dir, { recursive: true, force: true }));
+  return dir;
+}
+
+let built = process.env.MUSTER_BINARY;
+
+/** Returns the path of the command: $MUSTER_BINARY, or else a fresh build. */
+export function binary() {
+  if (!built) execFileSync("go", ["build", "-o", (built = join(scratch(), "muster")), "./cmd/muster"], { cwd: repository });
+  return built;
+}
+
+/** Starts `muster dev` on loopback. `run` runs a command against it, and `sign` one that takes a key. */
+export async function startDev() {
+  const dir = scratch();
+  const server = spawn(binary(), ["dev", "--dir", dir, "--listen", "127.0.0.1:0"], { stdio: ["ignore", "ignore", "pipe"] });
+  const exited = once(server, "exit");
+  process.on("exit", () => server.kill());
+  let log = "";
+  server.stderr.on("data", (text) => (log += text));
+  while (!existsSync(join(dir, "url"))) {
+    if (server.exitCode !== null) throw new Error(`muster dev ended:\n${log}`);
+    await pause(20);
+  }
+
+  const url = readFileSync(join(dir, "url"), "utf8").trim();
+  const run = (...args) => execFileSync(binary(), [...args, "--policy", "policy.yaml", "--log", url], { cwd: dir, encoding: "utf8", stdio: "pipe" });
+  const sign = (key, ...args) => JSON.parse(run(...args, "--key", `keys/${key}.key`, "--json")).index;
+  /** Has both builders and the publisher approve an image, and returns the release's index. */
+  const approve = (name, source, launch, ...more) => {
+    for (const builder of ["builder-a", "builder-b"]) sign(builder, "build", "--source", source, "--launch", launch);
+    return sign("publisher", "release", "--name", name, "--source", source, "--launch", launch, ...more);
+  };
+  const stop = () => server.kill() && exited;
+  return { dir, url, run, sign, approve, stop };
+}
