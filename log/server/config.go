@@ -11,6 +11,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/log/explorer"
 	"github.com/muster-log/muster/log/sequencer"
 	"github.com/muster-log/muster/log/storage"
 )
@@ -63,7 +64,7 @@ type Config struct {
 	WitnessTimeout time.Duration
 	Limits         Limits
 
-	// Fallback takes the paths that the log does not. Nil answers them with 404.
+	// Fallback takes the paths that the log does not. Nil means the explorer.
 	Fallback http.Handler
 	// HTTPClient reaches witnesses and the log to follow. Nil means
 	// [http.DefaultClient].
@@ -99,6 +100,9 @@ func (c *Config) setDefaults() {
 	c.WitnessTimeout = cmp.Or(c.WitnessTimeout, DefaultWitnessTimeout)
 	c.HTTPClient = cmp.Or(c.HTTPClient, http.DefaultClient)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	if c.Fallback == nil {
+		c.Fallback = explorer.Handler()
+	}
 	if c.Now == nil {
 		c.Now = time.Now
 	}

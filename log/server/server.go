@@ -134,11 +134,7 @@ func (s *Server) route() {
 	s.mux.Handle("/v1/statements", handler(s.submit))
 	unknown := handler(func(_ http.ResponseWriter, r *http.Request) *proto.Problem { return notFound(r) })
 	s.mux.Handle("/v1/", unknown)
-	if s.cfg.Fallback != nil {
-		s.mux.Handle("/", s.cfg.Fallback)
-	} else {
-		s.mux.Handle("/", unknown)
-	}
+	s.mux.Handle("/", s.cfg.Fallback)
 }
 
 func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -1,0 +1,76 @@
+// The only way in which anything reaches the page. Strings become text nodes, never markup.
+
+/** What an element may hold. Empty values are left out, so that `condition && element` works. */
+export type Child = Node | string | false | undefined | readonly Child[];
+
+/** An element's attributes, or just its class. No URL goes here: see `link` and `outside`. */
+type Attributes = string | (Readonly<Record<string, string | number | undefined>> & { href?: never; src?: never });
+
+/** The root of the log's pages and API. This script is served one level below it. */
+export const root = new URL("..", import.meta.url);
+
+// These characters are invisible or reorder their neighbours, so a name could pose as another.
+const DECEPTIVE = /[\0-\b\v-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069]/g;
+
+/** Turns children into nodes. */
+export function nodes(child: Child): Node[] {
+  if (!child) return [];
+  if (typeof child === "string") return [new Text(child.replace(DECEPTIVE, "\ufffd"))];
+  return child instanceof Node ? [child] : child.flatMap(nodes);
+}
+
+function fill<E extends Element>(element: E, attributes: Attributes, children: Child): E {
+  for (const [name, value] of Object.entries(typeof attributes === "string" ? { class: attributes || undefined } : attributes)) {
+    if (value !== undefined) element.setAttribute(name, String(value));
+  }
+  element.append(...nodes(children));
+  return element;
+}
+
+/** Makes an HTML element. */
+export function h<K extends keyof HTMLElementTagNameMap>(tag: K, attributes: Attributes = "", ...children: Child[]): HTMLElementTagNameMap[K] {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+/** Makes an SVG element. */
+export function svg(tag: keyof SVGElementTagNameMap, attributes: Attributes, ...children: Child[]): SVGElement {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+/** A query string's values. A list repeats its name, and empty values are left out. */
+export type Query = Readonly<Record<string, string | number | undefined | readonly string[]>>;
+
+/** Returns the URL of a page or a route of this log. */
+export function url(path: string, query: Query = {}): URL {
+  const u = new URL(`./${path}`, root);
+  for (const [name, values] of Object.entries(query)) {
+    for (const value of [values].flat()) if (value !== undefined && value !== "") u.searchParams.append(name, String(value));
+  }
+  return u;
+}
+
+/** Links to a place in this log. */
+export function link(to: URL, attributes: Attributes, ...children: Child[]): HTMLAnchorElement {
+  return Object.assign(h("a", attributes, children), { href: to.href });
+}
+
+/** Shows an address from a statement. It is a link only if it is http or https. */
+export function outside(address: string): Child {
+  if (!/^https?:\/\//i.test(address) || !URL.canParse(address)) return h("span", "break", address);
+  return link(new URL(address), { class: "break", rel: "noopener noreferrer nofollow" }, address);
+}
+
+/** Returns an error's message. */
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Holds a place for content that is on its way. A failure shows there, and spares the rest of the page. */
+export function later(content: Promise<Child>): HTMLElement {
+  const place = h("div", { class: "loading", "aria-busy": "true" }, "Loading…");
+  content.then(
+    (child) => place.replaceWith(...nodes(child)),
+    (error) => place.replaceWith(h("p", { class: "notice bad", role: "alert" }, messageOf(error))),
+  );
+  return place;
+}

@@ -1,0 +1,120 @@
+// A proof and a policy of the visitor's own. Neither leaves the browser.
+
+import { type Launch, type Machine, PolicyError } from "../../../../client/js/src/index.js";
+import { type Child, h, messageOf, nodes } from "../dom.js";
+import { banner, judge, stepList } from "../parts/outcome.js";
+import { card, code, empty, title } from "../parts/widgets.js";
+
+/** The largest proof. A policy's own, lower limit is the SDK's to apply. */
+const MAX_FILE_BYTES = 4 << 20;
+const TYPED = { spellcheck: "false", autocomplete: "off", autocapitalize: "off" };
+
+function field(control: HTMLElement, label: string, hint: string, ...more: Child[]): HTMLElement {
+  control.setAttribute("aria-describedby", `${control.id}-hint`);
+  return h("div", "field", h("label", { for: control.id }, label), h("span", { class: "hint", id: `${control.id}-hint` }, hint), control, more);
+}
+
+/** A text area that a dropped or chosen file fills. */
+function fileField(area: HTMLTextAreaElement, label: string, hint: string): Child {
+  const picker = h("input", { type: "file", "aria-label": `${label} file` });
+  const box = field(area, label, hint, picker);
+  const load = async (file: File | undefined) => {
+    if (!file) return;
+    const fits = file.size <= MAX_FILE_BYTES;
+    area.value = fits ? await file.text() : "";
+    area.dispatchEvent(new Event("input", { bubbles: true }));
+    area.setCustomValidity(fits ? "" : `${file.name} is larger than 4 MiB.`);
+    if (!fits) area.reportValidity();
+  };
+  area.addEventListener("input", () => area.setCustomValidity(""));
+  picker.addEventListener("change", () => load(picker.files?.[0]));
+  box.addEventListener("dragover", (event) => {
+    event.preventDefault();
+    box.classList.add("over");
+  });
+  box.addEventListener("dragleave", () => box.classList.remove("over"));
+  box.addEventListener("drop", (event) => {
+    box.classList.remove("over");
+    if (!event.dataTransfer?.files.length) return;
+    event.preventDefault();
+    void load(event.dataTransfer.files[0]);
+  });
+  return box;
+}
+
+async function readPolicy(text: string): Promise<string | object> {
+  if (text.trimStart().startsWith("{")) return text;
+  const { parse } = await import("yaml");
+  try {
+    // The failsafe schema guesses no types, so a key made of digits stays what it was.
+    return Object(parse(text, { schema: "failsafe", logLevel: "error" }));
+  } catch (error) {
+    throw new PolicyError(messageOf(error));
+  }
+}
+
+const words = (input: HTMLInputElement) => input.value.toLowerCase().split(/[\s,]+/).filter(Boolean);
+
+export function verifyPage(): Child {
+  const area = (id: string, placeholder: string) => h("textarea", { id, rows: 5, required: "", placeholder, ...TYPED });
+  const input = (id: string, more = {}) => h("input", { id, type: "text", ...TYPED, ...more });
+  const policy = area("policy", "Drop policy.yaml here, or paste it");
+  const proof = area("proof", "Drop proof.json here, or paste it");
+  const subject = input("subject", { required: "", placeholder: "snp:…, tdx:… or hw:…" });
+  const [hostConfig, gpus, switches] = [input("host-config"), input("gpus"), input("switches")];
+  const vmpl = input("vmpl", { type: "number", min: 0, max: 3, placeholder: "0" });
+  const time = input("time", { type: "datetime-local", step: 1 });
+
+  const forLaunch = h("div", "pair", field(hostConfig, "Host config", "Empty means all zeros"), field(vmpl, "VMPL", "SEV-SNP only"));
+  const forMachine = h("div", "pair", field(gpus, "GPUs", "Ids, with spaces between"), field(switches, "Switches", "Likewise"));
+  const isMachine = () => words(subject).join("").startsWith("hw:");
+  const question = (): Launch | Machine =>
+    isMachine()
+      ? { cpu: words(subject).join(""), gpus: words(gpus), switches: words(switches) }
+      : { launch: words(subject).join(""), hostConfig: words(hostConfig).join(""), vmpl: Number(vmpl.value) };
+
+  const result = h("div", { id: "result", tabindex: -1 });
+  let edition = 0;
+  // An answer must never stand beside inputs other than those that gave it.
+  const reset = () => {
+    edition++;
+    forLaunch.hidden = isMachine();
+    forMachine.hidden = !isMachine();
+    result.replaceChildren(...nodes(empty("Each step of the check will appear here.")));
+  };
+  const check = async (): Promise<Child> => {
+    const outcome = await judge(await readPolicy(policy.value), proof.value.trim(), question(), time.value ? new Date(`${time.value}Z`) : undefined);
+    const caveat = "No hardware report was checked. The digest or ids are as trustworthy as wherever you got them.";
+    return [banner(outcome, time.value && "It was judged at the time that you gave, not now."), stepList(outcome.steps), h("p", "footnote", caveat)];
+  };
+
+  const form = h(
+    "form",
+    "card form",
+    fileField(policy, "Your policy", "YAML or JSON, from someone you trust"),
+    fileField(proof, "Proof", "As muster proof saves it"),
+    field(subject, "Subject", "A launch digest, or a CPU's hardware id"),
+    forLaunch,
+    forMachine,
+    field(time, "Time, in UTC", "Empty means now"),
+    h("button", { class: "button primary", type: "submit" }, "Check the proof"),
+  );
+  form.addEventListener("input", reset);
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const asked = edition;
+    const answer = await check().catch((error) =>
+      banner({ tone: "warn", heading: error instanceof PolicyError ? "The policy cannot be used" : "Not checked", text: messageOf(error) }),
+    );
+    if (asked !== edition) return;
+    result.replaceChildren(...nodes(answer));
+    result.focus();
+  });
+  reset();
+
+  const trust = ["This page's code still comes from the log. To depend on nothing of the log's, run ", code("muster verify"), " yourself."];
+  return [
+    title("Check a proof", "", "A policy served by the log proves little: a dishonest log would simply name its own keys. Bring the policy that your devices ship with. Nothing that you put here leaves your browser."),
+    h("div", "columns even", form, h("div", "stack", card("Result", "", result), h("p", "notice", trust))),
+  ];
+}

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Checks the TypeScript SDK and the explorer. Needs Node, Go, and Chromium on PATH or in $CHROMIUM.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+for dir in client/js log/explorer; do
+	npm --prefix "$dir" ci --ignore-scripts --loglevel=error
+done
+
+cp -R log/explorer/static "$work/static"
+npm --prefix log/explorer run --silent check
+npm --prefix log/explorer run --silent build
+if ! diff -rq "$work/static" log/explorer/static; then
+	echo "log/explorer/static was out of date. It has been rebuilt: commit it." >&2
+	exit 1
+fi
+
+export MUSTER_BINARY=$work/muster
+go build -o "$MUSTER_BINARY" ./cmd/muster
+npm --prefix client/js test
+npm --prefix log/explorer test
