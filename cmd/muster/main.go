@@ -89,6 +89,9 @@ Exit codes: 0 done or accepted; 1 refused, rejected or misbehaviour found;
 		a.proofCommand(),
 		a.verifyCommand(),
 	)
+	group("Nodes",
+		a.collectCommand(),
+	)
 	group("Researchers",
 		a.listCommand(),
 		a.showCommand(),

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/muster-log/muster/node"
+	"github.com/muster-log/muster/node/collect"
+	"github.com/muster-log/muster/node/sim"
+	"github.com/muster-log/muster/proto"
+)
+
+// hardwareFlags say where a node's evidence comes from.
+type hardwareFlags struct {
+	real        collect.Config
+	simulate    bool
+	name, image string
+	shape       sim.Shape
+
+	realOnly, simulatedOnly pflag.FlagSet
+}
+
+func (f *hardwareFlags) register(c *cobra.Command) {
+	r := &f.realOnly
+	r.StringVar(&f.real.NVAttest, "nvattest", "", "NVIDIA's nvattest `PROGRAM`, on a node that has GPUs")
+	r.BoolVar(&f.real.Switches, "nvswitches", false, "collect the reports of NVSwitches too")
+	r.StringVar(&f.real.AMDURL, "amd-url", "", "the `URL` of a proxy for AMD's key distribution service")
+	r.StringVar(&f.real.IntelURL, "intel-url", "", "the `URL` of a PCCS, in place of Intel's certification service")
+	r.StringVar(&f.real.IntelRootCRLURL, "intel-root-crl-url", "", "another `URL` for the CRL of Intel's root")
+	r.BoolVar(&f.real.IntelEarly, "intel-early", false, "ask for Intel's newest TCB evaluation")
+	r.StringVar(&f.real.OCSPURL, "ocsp-url", "", "the `URL` of a proxy for NVIDIA's OCSP responder")
+	r.BoolVar(&f.real.Offline, "offline", false, "contact no vendor: use only what the hardware and the host supply")
+	s := &f.simulatedOnly
+	s.StringVar(&f.name, "sim-name", "node-1", "the simulated machine's `NAME`, which decides its hardware ids")
+	s.StringVar(&f.image, "sim-image", "image-1", "the simulated image's `NAME`, which decides its launch digest")
+	s.IntVar(&f.shape.GPUs, "sim-gpus", 0, "how many simulated GPUs")
+	s.IntVar(&f.shape.Switches, "sim-switches", 0, "how many simulated switches")
+	s.BoolVar(&f.shape.TDX, "sim-tdx", false, "simulate Intel TDX in place of AMD SEV-SNP")
+	c.Flags().BoolVar(&f.simulate, "simulate", false, `use simulated hardware, which protects nothing and which "muster dev --simulate" trusts`)
+	c.Flags().AddFlagSet(r)
+	c.Flags().AddFlagSet(s)
+}
+
+// hardware opens the node's hardware, and keeps its vendors' documents fresh until ctx ends.
+func (a *app) hardware(ctx context.Context, f *hardwareFlags, log *slog.Logger) (node.Hardware, error) {
+	if f.simulate {
+		if name := firstGiven(&f.realOnly); name != "" {
+			return nil, fmt.Errorf("--%s is for real hardware, and cannot go with --simulate", name)
+		}
+		if n := f.shape; min(n.GPUs, n.Switches) < 0 || n.GPUs > proto.MaxDevices-n.Switches {
+			return nil, fmt.Errorf("--sim-gpus and --sim-switches: want 0 to %d in all, not %d and %d", proto.MaxDevices, n.GPUs, n.Switches)
+		}
+		vendors, err := sim.NewVendors([]byte(sim.DevSeed))
+		if err != nil {
+			return nil, err
+		}
+		a.notef("This hardware is simulated, and protects nothing.")
+		return vendors.Node(f.name, f.image, f.shape), nil
+	}
+	if name := firstGiven(&f.simulatedOnly); name != "" {
+		return nil, fmt.Errorf("--%s needs --simulate", name)
+	}
+	f.real.Client, f.real.Log = &http.Client{Timeout: requestTimeout}, log
+	h, err := collect.New(f.real)
+	if err != nil {
+		return nil, fmt.Errorf("%w; to try this without confidential hardware, give --simulate", err)
+	}
+	go h.Run(ctx)
+	return h, nil
+}
+
+func firstGiven(set *pflag.FlagSet) (name string) {
+	set.VisitAll(func(f *pflag.Flag) {
+		if f.Changed && name == "" {
+			name = f.Name
+		}
+	})
+	return name
+}
