@@ -1,0 +1,269 @@
+//go:build unix
+
+package server_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/log/server"
+	"github.com/muster-log/muster/proto"
+)
+
+func (n *node) cosigners() int {
+	return len(must(n.policy.Tlog.Open(n.get("/checkpoint").body)).Cosigned)
+}
+
+func (n *node) wantEntries(image string, want int) {
+	n.t.Helper()
+	if got := n.list("subject=" + digest(image)); len(got) != want {
+		n.t.Fatalf("%s has the entries %v, want %d", image, got, want)
+	}
+}
+
+func TestOneBadWitnessStopsNothing(t *testing.T) {
+	for name, spoil := range map[string]func(*testWitness){
+		"down":    func(w *testWitness) { w.down.Store(true) },
+		"hanging": func(w *testWitness) { w.hanging.Store(true) },
+		"fast":    func(w *testWitness) { w.skew.Store(int64(time.Hour)) },
+		"slow":    func(w *testWitness) { w.skew.Store(-int64(time.Hour)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := chartered(t, func(c *server.Config) { c.WitnessTimeout = time.Hour })
+			spoil(n.witnesses[0])
+			for _, s := range n.approved("v1") {
+				n.add(s)
+			}
+			n.wantVerdict("v1", "accepted")
+			if got := n.cosigners(); got != 2 {
+				t.Errorf("%d cosignatures, want 2", got)
+			}
+		})
+	}
+}
+
+func TestWitnessThatMissedRoundsCatchesUp(t *testing.T) {
+	n := chartered(t)
+	n.witnesses[0].down.Store(true)
+	n.add(n.build("a", "v1"))
+	n.witnesses[0].down.Store(false)
+	n.witnesses[1].down.Store(true)
+	n.add(n.build("b", "v1"))
+}
+
+func TestNoQuorumAcknowledgesNothing(t *testing.T) {
+	n := chartered(t)
+	n.add(n.approved("v1")...)
+	before := n.status()
+	down := func(b bool) { n.witnesses[0].down.Store(b); n.witnesses[1].down.Store(b) }
+	down(true)
+	revocation := n.revoke("publisher", digest("v1"))
+	n.wantProblem(n.post(revocation), "503 no-quorum")
+	n.wantProblem(n.post(revocation, n.build("a", "v2")), "503 no-quorum")
+	for range 2 {
+		if s := n.status(); s.Size != before.Size || s.Stored != before.Size+2 {
+			t.Fatalf("size %d with %d stored, and before %d", s.Size, s.Stored, before.Size)
+		}
+		n.wantVerdict("v1", "accepted")
+		n.wantProblem(n.get(fmt.Sprintf("/tile/entries/000.p/%d", before.Size+2)), "404 not-found")
+		n.stop()
+		n = n.open()
+	}
+	n.wait(31 * time.Minute)
+	n.wantProblem(n.get("/readyz"), "503 stale")
+
+	down(false)
+	if r := n.add(revocation); !r.Known {
+		t.Error("the retry made a second entry")
+	}
+	n.wantEntries("v1", 4)
+	n.wantVerdict("v1", "revoked")
+	n.wantProblem(n.get("/readyz"), "200")
+}
+
+func TestHangingQuorumTimesOut(t *testing.T) {
+	n := newWorld(t).open(func(c *server.Config) { c.WitnessTimeout = 200 * time.Millisecond })
+	n.witnesses[0].hanging.Store(true)
+	n.witnesses[1].hanging.Store(true)
+	n.wantProblem(n.post(n.charter(1)), "503 no-quorum")
+}
+
+func TestNewLogWaitsForItsWitnesses(t *testing.T) {
+	w := newWorld(t)
+	w.witnesses[0].down.Store(true)
+	w.witnesses[1].down.Store(true)
+	n := w.open()
+	n.wantProblem(n.get("/checkpoint"), "503 not-ready")
+	n.wantProblem(n.post(n.charter(1)), "503 no-quorum")
+	w.witnesses[1].down.Store(false)
+	n.refresh()
+	if c := must(n.policy.Tlog.Open(n.get("/checkpoint").body)); c.Size != 0 || len(c.Cosigned) != 2 {
+		t.Errorf("the first checkpoint is %+v", c)
+	}
+	n.wantProblem(n.get("/v1/proof?service=web"), "404 no-charter")
+}
+
+func TestIdleLogStaysFreshWithoutGrowing(t *testing.T) {
+	n := chartered(t, func(c *server.Config) { c.Poll, c.Recosign = 5*time.Millisecond, time.Minute })
+	n.add(n.approved("v1")...)
+	size := n.status().Size
+	path := fmt.Sprintf("witnessed/%03d", size)
+	first := n.get("/" + path)
+	n.wait(2 * time.Hour)
+	eventually(t, "the proof is fresh", func() bool { return n.judge(client.Launch{Digest: digest("v1")}) == "accepted" })
+	stored := must(os.ReadFile(filepath.Join(server.PublicDir(n.dir), path)))
+	if n.status().Size != size || string(stored) != string(first.body) {
+		t.Error("cosigning again grew the log or overwrote witnessed/")
+	}
+}
+
+func TestCrashBetweenGroupAndSeal(t *testing.T) {
+	n := chartered(t)
+	size := n.status().Size
+	n.stop()
+	store := n.store()
+	if err := store.Append(t.Context(), size, [][]byte{n.build("a", "v1").Leaf(), n.build("b", "v1").Leaf(), {0xff}, n.release("v1").Leaf()}); err != nil {
+		t.Fatal(err)
+	}
+	store.Close()
+	n = n.open()
+	n.wantVerdict("v1", "accepted")
+	var junk proto.Entry
+	if n.getJSON(fmt.Sprint("/v1/entries/", size+2), &junk); junk.Kind != "unparseable" || junk.InForce || junk.Leaf != "" || junk.Void == "" {
+		t.Errorf("the junk leaf is %v", &junk)
+	}
+	n.audit()
+}
+
+func TestFullDiskHealsByItself(t *testing.T) {
+	for _, prefix := range []string{"tile/", "witnessed/", "checkpoint"} {
+		t.Run(prefix, func(t *testing.T) {
+			n, store := newWorld(t).openFaulty()
+			n.add(n.charter(1), n.floor(1))
+			size, statements := n.status().Size, n.approved("v1")
+			store.failing.Store(&prefix)
+			for range 2 {
+				n.wantProblem(n.post(statements...), "503 unavailable")
+			}
+			if n.status().Size != size || !strings.Contains(string(n.get("/metrics").body), "muster_stalled 1") {
+				t.Error("the failure does not show")
+			}
+			store.failing.Store(nil)
+			n.add(statements...)
+			n.wantEntries("v1", 3)
+			n.wantVerdict("v1", "accepted")
+			n.audit()
+		})
+	}
+}
+
+func TestFailedWriteInTheMiddleOfAGroup(t *testing.T) {
+	for name, landing := range map[string][]int{"first half": {0, 1}, "second half": {2, 3}, "all": {0, 1, 2, 3}, "out of order": {1, 0, 2, 3}} {
+		t.Run(name, func(t *testing.T) {
+			n, store := newWorld(t).openFaulty()
+			n.add(n.charter(1), n.floor(1))
+			store.nextAppend(func(at uint64, leaves [][]byte) error {
+				var landed [][]byte
+				for _, i := range landing {
+					landed = append(landed, leaves[i])
+				}
+				if err := store.Store.Append(t.Context(), at, landed); err != nil {
+					t.Error(err)
+				}
+				return errDiskFull
+			})
+			statements := n.approved("v1")
+			n.wantProblem(n.post(statements...), "503 unavailable")
+			n.add(statements...)
+			n.wantEntries("v1", 3)
+			n.wantVerdict("v1", "accepted")
+			n.audit()
+		})
+	}
+}
+
+func TestRivalSlipsARevocationUnderAGroup(t *testing.T) {
+	n, store := newWorld(t).openFaulty()
+	n.add(n.charter(1), n.floor(1))
+	store.nextAppend(func(at uint64, leaves [][]byte) error {
+		// The store even claims that the group landed where it should.
+		return store.Store.Append(t.Context(), at, slices.Concat([][]byte{n.revoke("publisher", digest("v1")).Leaf()}, leaves))
+	})
+	results := n.results(n.post(n.approved("v1")...))
+	if results[0].Problem != nil || results[0].Known || describe(results[2].Problem) != "409 barred" {
+		t.Errorf("results: %v", results)
+	}
+	n.wantVerdict("v1", "not-logged")
+	n.audit()
+}
+
+func TestTwoWritersMakeNoFork(t *testing.T) {
+	a := chartered(t)
+	b := a.open()
+	var wg sync.WaitGroup
+	for i, n := range []*node{a, b, a, b} {
+		wg.Go(func() {
+			for j := range 8 {
+				s := n.build("a", fmt.Sprint(i, j))
+				for try := 0; n.post(s).status != http.StatusOK; try++ {
+					if try == 50 {
+						t.Error("a writer makes no progress")
+						return
+					}
+				}
+			}
+		})
+	}
+	wg.Wait()
+	a.refresh()
+	if got := a.list("kind=build&inForce=true"); len(got) != 32 {
+		t.Errorf("%d builds are in force, want 32", len(got))
+	}
+	a.audit()
+}
+
+func TestStandbyTakesOver(t *testing.T) {
+	active := chartered(t)
+	standby := active.open(func(c *server.Config) { c.Standby = true })
+	active.add(active.approved("v1")...)
+	standby.refresh()
+	standby.wantVerdict("v1", "accepted")
+	revocation := active.revoke("publisher", digest("v1"))
+	standby.wantProblem(standby.post(revocation), "503 standby")
+	active.stop()
+	standby.refresh()
+	standby.add(revocation)
+	standby.wantVerdict("v1", "revoked")
+	standby.audit()
+}
+
+func TestChangingWitnessesRefusesNoDevice(t *testing.T) {
+	n := chartered(t)
+	n.add(n.approved("v1")...)
+	n.stop()
+	old, next := n.policy.Tlog, n.newWitnesses()
+	n.wait(48 * time.Hour)
+	n = n.open(func(c *server.Config) { c.ExtraWitnesses = []*client.TlogPolicy{next} })
+	n.wait(2 * time.Hour)
+	n.refresh()
+	proof := n.proof("", digest("v1"))
+	for _, tc := range []struct {
+		tlog *client.TlogPolicy
+		age  time.Duration
+		want string
+	}{{old, 49 * time.Hour, "accepted"}, {next, time.Hour, "accepted"}, {next, 3 * time.Hour, "too-new"}} {
+		device := *n.policy
+		device.Tlog, device.MinReleaseAge = tc.tlog, tc.age
+		if _, err := must(client.NewVerifier(&device)).VerifyLaunch(proof, client.Launch{Digest: digest("v1")}, n.now()); verdict(err) != tc.want {
+			t.Errorf("minimum age %s: %v, want %s", tc.age, err, tc.want)
+		}
+	}
+}
