@@ -81,10 +81,6 @@ func (s *Sequencer) survey(ctx context.Context) error {
 	blocked := errStandby
 	if lead {
 		if blocked = s.guard(ctx, signed); errors.Is(blocked, ErrUnsafe) {
-			if errors.Is(blocked, quorum.ErrNoQuorum) && s.index.Next() == s.index.Size() {
-				// Read the unwitnessed tail meanwhile, so that the door knows its statements.
-				return errors.Join(blocked, s.catchUp(ctx))
-			}
 			return blocked
 		}
 	}
@@ -92,6 +88,10 @@ func (s *Sequencer) survey(ctx context.Context) error {
 		if err := s.adopt(ctx, signed, c); err != nil {
 			return err
 		}
+	}
+	if errors.Is(blocked, quorum.ErrNoQuorum) && s.index.Next() == s.index.Size() {
+		// Read the unwitnessed tail meanwhile, so that the door knows its statements.
+		return errors.Join(blocked, s.catchUp(ctx))
 	}
 	return blocked
 }

@@ -62,6 +62,7 @@ func TestDoorRefusesWithoutGrowingTheLog(t *testing.T) {
 }
 
 func TestAttachmentIsDurableBeforeItsLeaf(t *testing.T) {
+	needsFolder(t)
 	w, vendors := newWorld(t), must(sim.NewVendors([]byte("seed")))
 	w.elapsed.Store(int64(time.Since(w.now()))) // simulated nodes read the real clock
 	w.policy.VendorRoots = vendors.Roots()
@@ -114,7 +115,7 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 	padded.Envelope.Signatures = slices.Repeat(padded.Envelope.Signatures, 40)
 	n.wantProblem(n.post(padded, padded), "413 too-large")
 	n.wantProblem(n.get("/v1/proof?service=web"+strings.Repeat("&subject=entry:1", 400)), "413 too-large")
-	n.wantProblem(n.get("/v1/entries?q="+large), "413 too-large")
+	n.wantProblem(n.get("/v1/entries?q="+strings.Repeat("a", 50<<10)), "413 too-large")
 	var page proto.Entries
 	if n.getJSON("/v1/entries?limit=100", &page); len(page.Entries) != 1 {
 		t.Errorf("a page has %d entries", len(page.Entries))

@@ -27,6 +27,8 @@ import (
 
 	"github.com/muster-log/muster/client"
 	"github.com/muster-log/muster/internal/notekey"
+	"github.com/muster-log/muster/internal/s3test"
+	"github.com/muster-log/muster/log/internal/storetest"
 	"github.com/muster-log/muster/log/server"
 	"github.com/muster-log/muster/log/storage"
 	"github.com/muster-log/muster/proto"
@@ -81,13 +83,25 @@ type world struct {
 	logKey    string
 	witnesses []*testWitness
 	policy    *client.Policy
+	// elsewhere is set when the tests run on S3 and MySQL.
+	elsewhere storetest.Opener
 }
 
 func newWorld(t testing.TB) *world {
 	signer := must(notekey.Log(origin, key("log")))
 	w := &world{t: t, dir: t.TempDir(), signer: &countingSigner{Signer: signer}, logKey: signer.VerifierKey()}
 	w.policy = &client.Policy{Tlog: w.newWitnesses(), Roots: []*proto.PublicKey{public("root")}, Threshold: 1, Service: service}
+	if _, ok := s3test.FromEnv(); ok {
+		w.elsewhere = storetest.New(t)
+	}
 	return w
+}
+
+// needsFolder skips a test that handles the files of a POSIX store.
+func needsFolder(t *testing.T) {
+	if _, ok := s3test.FromEnv(); ok {
+		t.Skip("the store is not a folder")
+	}
 }
 
 func (w *world) now() time.Time {
@@ -140,6 +154,9 @@ func (w *world) tryOpen(options ...option) (*node, error) {
 	cfg := server.Config{Dir: w.dir, Signer: w.signer, Policy: w.policy, Now: w.now, Poll: time.Hour, Recosign: 1000 * time.Hour, WitnessTimeout: time.Minute}
 	for _, o := range options {
 		o(&cfg)
+	}
+	if w.elsewhere != nil && cfg.Store == nil && cfg.Follow == "" {
+		cfg.Store = w.elsewhere()
 	}
 	s, err := server.Open(w.t.Context(), cfg)
 	if err != nil {
@@ -406,6 +423,9 @@ type faultyStore struct {
 var errDiskFull = errors.New("no space left on device")
 
 func (w *world) store() storage.Store {
+	if w.elsewhere != nil {
+		return w.elsewhere()
+	}
 	return must(storage.OpenPOSIX(w.t.Context(), server.PublicDir(w.dir)))
 }
 

@@ -5,8 +5,6 @@ package server_test
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -119,7 +117,9 @@ func TestIdleLogStaysFreshWithoutGrowing(t *testing.T) {
 	first := n.get("/" + path)
 	n.wait(2 * time.Hour)
 	eventually(t, "the proof is fresh", func() bool { return n.judge(client.Launch{Digest: digest("v1")}) == "accepted" })
-	stored := must(os.ReadFile(filepath.Join(server.PublicDir(n.dir), path)))
+	store := n.store()
+	defer store.Close()
+	stored := must(store.Read(t.Context(), path))
 	if n.status().Size != size || string(stored) != string(first.body) {
 		t.Error("cosigning again grew the log or overwrote witnessed/")
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -30,8 +31,8 @@ import (
 // what the server lists. It then runs Tessera's own check of the files.
 func (n *node) audit() {
 	n.t.Helper()
-	ctx, dir := n.t.Context(), server.PublicDir(n.dir)
-	src, state, last := storage.NewSource(dir, nil), rules.New(origin), rules.Void
+	ctx, src, state, last := n.t.Context(), n.store(), rules.New(origin), rules.Void
+	defer src.Close()
 	c := must(n.policy.Tlog.Open(must(storage.ReadCheckpoint(ctx, src))))
 	err := storage.ReadLeaves(ctx, src, storage.Edge{}, storage.Tree{Size: c.Size, Root: c.Root}, func(leaves [][]byte) error {
 		for _, leaf := range leaves {
@@ -62,7 +63,11 @@ func (n *node) audit() {
 		}
 		return hashes, err
 	}
-	if err := fsck.New(origin, n.policy.Tlog.Logs()[0].Verifier, tclient.FileFetcher{Root: dir}, hashes, fsck.Opts{N: 1}).Check(ctx); err != nil {
+	var files fsck.Fetcher = tclient.FileFetcher{Root: server.PublicDir(n.dir)}
+	if n.elsewhere != nil {
+		files = must(tclient.NewHTTPFetcher(must(url.Parse(n.url)), nil))
+	}
+	if err := fsck.New(origin, n.policy.Tlog.Logs()[0].Verifier, files, hashes, fsck.Opts{N: 1}).Check(ctx); err != nil {
 		n.t.Fatalf("fsck: %v", err)
 	}
 }
@@ -183,6 +188,7 @@ func (w *world) refill(mirror string) (*sequencer.Refilled, error) {
 }
 
 func TestRestoredBackupSignsNothingUntilRefilled(t *testing.T) {
+	needsFolder(t)
 	for _, aged := range []bool{false, true} {
 		n := chartered(t)
 		n.stop()
@@ -228,6 +234,7 @@ func forked(t *testing.T) (a, b *node) {
 }
 
 func TestAnotherHistoryIsRefused(t *testing.T) {
+	needsFolder(t)
 	a, b := forked(t)
 	if _, err := a.refill(server.PublicDir(b.dir)); !errors.Is(err, sequencer.ErrUnsafe) {
 		t.Errorf("refilling from a fork: %v", err)
@@ -262,6 +269,7 @@ func TestWrongKeyOrOriginIsRefused(t *testing.T) {
 }
 
 func TestFollowerBelievesOnlyWitnessedFiles(t *testing.T) {
+	needsFolder(t)
 	n := chartered(t)
 	dir := server.PublicDir(n.dir)
 	replica := n.follower(dir, t.TempDir())
