@@ -14,16 +14,23 @@ type Table[K comparable, V any] struct {
 }
 
 type result[V any] struct {
-	once  sync.Once
+	mu    sync.Mutex
+	done  bool
 	value V
 	err   error
 }
 
 // Do returns the result of f, which must depend on key alone. Concurrent calls
-// with one key wait for a single call of f.
+// with one key wait for a single call of f. If f panics nothing is remembered: a
+// zero value with a nil error would read as a check that passed.
 func (t *Table[K, V]) Do(key K, f func() (V, error)) (V, error) {
 	r := t.slot(key)
-	r.once.Do(func() { r.value, r.err = f() })
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.done {
+		r.value, r.err = f()
+		r.done = true
+	}
 	return r.value, r.err
 }
 

@@ -1,0 +1,54 @@
+package memo
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+func TestConcurrentCallersShareOneCall(t *testing.T) {
+	var (
+		table Table[string, int]
+		calls atomic.Int32
+		wg    sync.WaitGroup
+	)
+	failure := errors.New("failure")
+	for range 16 {
+		wg.Go(func() {
+			if n, err := table.Do("key", func() (int, error) { return int(calls.Add(1)), failure }); n != 1 || !errors.Is(err, failure) {
+				t.Errorf("got %d, %v", n, err)
+			}
+		})
+	}
+	wg.Wait()
+}
+
+func TestAFloodEvictsOnlyWhatIsNotInUse(t *testing.T) {
+	var table Table[int, int]
+	calls := map[int]int{}
+	do := func(key int) {
+		if n, _ := table.Do(key, func() (int, error) { calls[key]++; return 2 * key, nil }); n != 2*key {
+			t.Fatalf("key %d gave %d", key, n)
+		}
+	}
+	for key := range 10 * generation {
+		do(key)
+		do(-1)
+	}
+	do(0)
+	if held := len(table.young) + len(table.old); calls[-1] != 1 || calls[0] != 2 || held > 2*generation {
+		t.Errorf("%d calls for the key in use, %d for the oldest, %d results held", calls[-1], calls[0], held)
+	}
+}
+
+func TestAPanicIsNotRememberedAsSuccess(t *testing.T) {
+	var table Table[string, struct{}]
+	func() {
+		defer func() { _ = recover() }()
+		_, _ = table.Do("key", func() (struct{}, error) { panic("in a check") })
+	}()
+	if _, err := table.Do("key", func() (struct{}, error) { return struct{}{}, errors.New("invalid") }); err == nil {
+		t.Error("the check passed without running")
+	}
+}
