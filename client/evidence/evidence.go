@@ -20,6 +20,10 @@ const (
 	MaxCertificates = 16
 	// MaxCertificateSize is the largest DER certificate, in bytes.
 	MaxCertificateSize = 8 << 10
+
+	// maxSignatureChecks bounds the search for one chain, whose keys a stranger
+	// chooses. A real chain takes at most four.
+	maxSignatureChecks = 12
 )
 
 // ErrNoCollateral marks evidence that may be genuine, but lacks a current
@@ -67,7 +71,7 @@ func (o Options) Parse(ders [][]byte) ([]*x509.Certificate, error) {
 // It does not call [x509.Certificate.Verify], which would check the signature
 // of a certificate again for each device that shares it.
 func (o Options) Chain(leaf *x509.Certificate, pool []*x509.Certificate, builtin ...Pin) ([]*x509.Certificate, error) {
-	chain := []*x509.Certificate{leaf}
+	chain, checks := []*x509.Certificate{leaf}, 0
 	for c := leaf; ; {
 		if err := o.usable(c, len(chain)-2); err != nil {
 			return nil, fmt.Errorf("certificate %q: %w", c.Subject.CommonName, err)
@@ -75,7 +79,7 @@ func (o Options) Chain(leaf *x509.Certificate, pool []*x509.Certificate, builtin
 		if pin := PinOf(c); c != leaf && (slices.Contains(builtin, pin) || slices.Contains(o.ExtraRoots, pin)) {
 			return chain, nil
 		}
-		issuer, err := o.issuer(chain, pool)
+		issuer, err := o.issuer(chain, pool, &checks)
 		if err != nil {
 			return nil, fmt.Errorf("certificate %q: %w", c.Subject.CommonName, err)
 		}
@@ -99,7 +103,7 @@ func (o Options) usable(c *x509.Certificate, below int) error {
 }
 
 // issuer finds the certificate in pool that signed the last one of chain.
-func (o Options) issuer(chain, pool []*x509.Certificate) (*x509.Certificate, error) {
+func (o Options) issuer(chain, pool []*x509.Certificate, checks *int) (*x509.Certificate, error) {
 	c := chain[len(chain)-1]
 	err := fmt.Errorf("its issuer %q is missing", c.Issuer.CommonName)
 	if bytes.Equal(c.RawIssuer, c.RawSubject) {
@@ -108,6 +112,9 @@ func (o Options) issuer(chain, pool []*x509.Certificate) (*x509.Certificate, err
 	for _, p := range pool {
 		if !bytes.Equal(p.RawSubject, c.RawIssuer) || slices.ContainsFunc(chain, p.Equal) {
 			continue
+		}
+		if *checks++; *checks > maxSignatureChecks {
+			return nil, fmt.Errorf("no pinned root within %d signature checks", maxSignatureChecks)
 		}
 		if err = o.Cache.checkSignature(c, p); err == nil {
 			return p, nil
