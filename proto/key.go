@@ -33,6 +33,9 @@ func NewPublicKey(key crypto.PublicKey) (*PublicKey, error) {
 	k := &PublicKey{key: key}
 	switch key := key.(type) {
 	case ed25519.PublicKey:
+		if len(key) != ed25519.PublicKeySize { // verifying with it would panic
+			return nil, fmt.Errorf("key is Ed25519 of %d bytes; want %d", len(key), ed25519.PublicKeySize)
+		}
 	case *ecdsa.PublicKey:
 		switch key.Curve {
 		case elliptic.P256():

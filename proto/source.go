@@ -1,8 +1,15 @@
 package proto
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 	"strings"
+)
+
+var (
+	scpForm  = regexp.MustCompile(`^([^/:@]*@)?([^/:@]+):([^/@]*)(/[^@]*)?$`) // user@host:first/more
+	hostForm = regexp.MustCompile(`^([^:]*|\[.*\])(:[0-9]+)?$`)
 )
 
 // NormalizeSource returns the one spelling of a repository's address, so that a
@@ -18,22 +25,26 @@ func NormalizeSource(uri string) (string, error) {
 	scheme, rest, ok := strings.Cut(s, "://")
 	if !ok {
 		scheme, rest = "https", s
-		if user, _, _ := strings.Cut(s, ":"); strings.Contains(user, "@") && !strings.Contains(user, "/") {
-			rest = strings.Replace(s, ":", "/", 1)
+		if m := scpForm.FindStringSubmatch(s); m != nil && (m[1] != "" || !isWord(m[3], 5, digits)) {
+			rest = m[2] + "/" + strings.TrimPrefix(m[3]+m[4], "/")
 		}
-	}
-	scheme = strings.TrimPrefix(strings.ToLower(scheme), "git+")
-	if scheme == "ssh" || scheme == "git" {
-		scheme = "https"
 	}
 	host, path, _ := strings.Cut(rest, "/")
 	host = strings.ToLower(host[strings.LastIndex(host, "@")+1:]) // credentials must not reach a public log
+	m := hostForm.FindStringSubmatch(host)
+	if m == nil { // such as a password with a slash in it, so the error does not repeat it
+		return "", errors.New("source: want a repository's address with a host and no password, such as https://github.com/example/image")
+	}
+	scheme = strings.TrimPrefix(strings.ToLower(scheme), "git+")
+	if scheme == "ssh" || scheme == "git" {
+		scheme, host = "https", m[1] // the port was that of another protocol
+	}
 	if host == "github.com" || host == "gitlab.com" {
 		path = strings.ToLower(path)
 	}
 	s = strings.TrimSuffix(strings.TrimRight(scheme+"://"+host+"/"+path, "/"), ".git")
 	if !isSourceURI(s) {
-		return "", fmt.Errorf("source %.200q: want a repository's address, such as https://github.com/example/image", uri)
+		return "", fmt.Errorf("source %.200q: want a repository's address, such as https://github.com/example/image", s)
 	}
 	return s, nil
 }

@@ -115,6 +115,9 @@ func (s *Statement) Cosign(key crypto.Signer) (*Statement, error) {
 		return nil, fmt.Errorf("sign with %s: %w", public.ID(), err)
 	}
 	others := slices.DeleteFunc(slices.Clone(s.Envelope.Signatures), func(old *Signature) bool { return old.Keyid == public.ID() })
+	if len(others) >= MaxSignatures {
+		return nil, fmt.Errorf("%s with %d signatures has room for no more", s.Kind, len(others))
+	}
 	signed := s.with(append(others, &Signature{Keyid: public.ID(), Sig: sig}))
 	if n := len(signed.Leaf()); n > MaxLeafSize {
 		return nil, fmt.Errorf("%s of %d bytes, over the limit of %d", s.Kind, n, MaxLeafSize)

@@ -61,12 +61,12 @@ func TypeOf(subject string) SubjectType {
 func NormalizeSubject(typed string) (string, error) {
 	prefix, rest, _ := strings.Cut(strings.ToLower(strings.TrimSpace(typed)), ":")
 	rest = strings.TrimSpace(rest)
-	want := ""
+	bare, want := strings.TrimPrefix(rest, "0x"), ""
 	switch prefix {
 	case "snp", "tdx":
-		rest, want = strings.TrimPrefix(rest, "0x"), fmt.Sprintf("96 hex digits after %s:, not %d characters", prefix, len(rest))
+		rest, want = bare, fmt.Sprintf("96 hex digits after %s:, not %d characters", prefix, len(bare))
 	case "hw":
-		rest, want = strings.TrimPrefix(rest, "0x"), fmt.Sprintf("64 hex digits after hw:, not %d characters", len(rest))
+		rest, want = bare, fmt.Sprintf("64 hex digits after hw:, not %d characters", len(bare))
 	case "rim":
 		rest, want = strings.ToUpper(rest), "rim:PRODUCT/VERSION, such as rim:GH100/550.90.07"
 	case "entry":

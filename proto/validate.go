@@ -99,7 +99,7 @@ func (c *Charter) validate() error {
 		required(c.Version > 0, "version"),
 		required(c.RulesVersion > 0, "rulesVersion"),
 		want(len(c.Roots) <= MaxRoots, "roots", "at most 32 keys", len(c.Roots)),
-		want(c.Threshold > 0 && int(c.Threshold) <= len(c.Roots), "threshold", "between 1 and the number of roots", c.Threshold),
+		want(c.Threshold > 0 && int64(c.Threshold) <= int64(len(c.Roots)), "threshold", "between 1 and the number of roots", c.Threshold),
 		each("roots", c.Roots, func(r *Root) string { return KeyID(r.PublicKey) },
 			func(r *Root) error { return required(len(r.PublicKey) > 0, "publicKey") }),
 		each("services", c.Services, (*Service).GetName, (*Service).validate))
