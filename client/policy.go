@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -75,7 +76,7 @@ func (p *Policy) Freshness() time.Duration { return cmp.Or(p.MaxAge, DefaultMaxA
 
 // Builders returns how many organisations must build an image of a service.
 func (p *Policy) Builders(s *proto.Service) int {
-	return max(*cmp.Or(p.MinBuilders, new(DefaultMinBuilders)), int(s.GetMinBuilders()))
+	return max(*cmp.Or(p.MinBuilders, new(DefaultMinBuilders)), int(min(s.GetMinBuilders(), math.MaxInt32))) // an int may have 32 bits
 }
 
 // Validate reports the first mistake in a policy, by the field's name in a file.
@@ -94,6 +95,8 @@ func (p *Policy) Validate() error {
 		return fmt.Errorf("threshold: want a number from 1 to %d, the number of roots, not %d", len(p.Roots), p.Threshold)
 	case p.Service == "":
 		return errors.New("service is missing")
+	case p.MinBuilders != nil && *p.MinBuilders < 0:
+		return fmt.Errorf("min_builders: %d is negative", *p.MinBuilders)
 	case min(p.MaxAge, p.MinReleaseAge, p.MinMachineAge) < 0:
 		return errors.New("an age is negative")
 	case p.AllowUnlistedHardware && p.MinMachineAge > 0:

@@ -30,8 +30,7 @@ func TestVectorsWithColdAndWarmCaches(t *testing.T) {
 		}
 		for _, v := range []*client.Verifier{cold, cold, kept[string(c.Policy)]} {
 			if got := c.Judge(v); !got.Equal(c.Answer) {
-				t.Errorf("%s: got %v, want %v", c.Name, got, c.Answer)
-				break
+				t.Fatalf("%s: got %v, want %v", c.Name, got, c.Answer)
 			}
 		}
 	}
