@@ -13,7 +13,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 go build -C "$(dirname "$0")" -o "$scratch/withs3" ./withs3
 
-"$scratch/withs3" "$scratch" "$@" <&0 &
+# Tests on S3 mostly wait, so many can share a processor.
+GOFLAGS="-parallel=32 $(go env GOFLAGS)" "$scratch/withs3" "$scratch" "$@" <&0 &
 pid=$!
 trap 'kill "$pid" 2>/dev/null; wait "$pid"; exit 130' INT TERM HUP
 wait "$pid"
