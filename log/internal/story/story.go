@@ -16,7 +16,10 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/internal/memo"
+	"github.com/muster-log/muster/internal/notekey"
 	"github.com/muster-log/muster/proto"
 )
 
@@ -37,16 +40,9 @@ type Teller struct {
 // New returns a teller at a fixed time.
 func New() *Teller { return &Teller{Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)} }
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 // Key returns the private key with that name.
 func (t *Teller) Key(name string) ed25519.PrivateKey {
-	return must(t.keys.Do(name, func() (ed25519.PrivateKey, error) {
+	return expect.Must(t.keys.Do(name, func() (ed25519.PrivateKey, error) {
 		seed := sha256.Sum256([]byte(name))
 		return ed25519.NewKeyFromSeed(seed[:]), nil
 	}))
@@ -54,7 +50,7 @@ func (t *Teller) Key(name string) ed25519.PrivateKey {
 
 // Public returns the public half of the key with that name.
 func (t *Teller) Public(name string) *proto.PublicKey {
-	return must(proto.NewPublicKey(t.Key(name).Public()))
+	return expect.Must(proto.NewPublicKey(t.Key(name).Public()))
 }
 
 // Charter returns a charter whose one root is "root". [Service] and "mail" each
@@ -83,6 +79,20 @@ func (t *Teller) Roots(names ...string) (roots []*proto.Root) {
 	return roots
 }
 
+// Witnesses names the three witnesses of [Teller.Policy].
+func Witnesses() []string { return []string{"w1", "w2", "w3"} }
+
+// Policy returns a policy for the key "log", the root "root", and any two of the
+// [Witnesses], each at its name under the given URL.
+func (t *Teller) Policy(witnessURL string) *client.Policy {
+	text := "log " + expect.Must(notekey.LogVerifierKey(Origin, t.Key("log").Public())) + "\n"
+	for _, w := range Witnesses() {
+		text += fmt.Sprintf("witness %s %s %s/%[1]s\n", w, expect.Must(notekey.WitnessVerifierKey(w, t.Key(w).Public())), witnessURL)
+	}
+	tlog := expect.Must(client.ParseTlogPolicy(text + "group two 2 w1 w2 w3\nquorum two\n"))
+	return &client.Policy{Tlog: tlog, Roots: []*proto.PublicKey{t.Public("root")}, Threshold: 1, Service: Service}
+}
+
 // Sign fills in what p leaves out of its header and its dates, and signs it.
 func (t *Teller) Sign(p proto.Predicate, keys ...string) *proto.Statement {
 	t.Now = t.Now.Add(time.Second)
@@ -104,7 +114,7 @@ func (t *Teller) Sign(p proto.Predicate, keys ...string) *proto.Statement {
 	for _, name := range keys {
 		signers = append(signers, t.Key(name))
 	}
-	return must(proto.Sign(p, signers...))
+	return expect.Must(proto.Sign(p, signers...))
 }
 
 // Digest returns the SEV-SNP launch digest with that name.
@@ -112,9 +122,6 @@ func Digest(name string) string { return fmt.Sprintf("snp:%x", sha512.Sum384([]b
 
 // Chip returns the hardware id with that name.
 func Chip(name string) string { return proto.HardwareID(proto.VendorAMD, []byte(name)) }
-
-// Sum returns the name of an attachment.
-func Sum(attachment []byte) string { return fmt.Sprintf("%x", sha256.Sum256(attachment)) }
 
 func source() *proto.Source {
 	return &proto.Source{Uri: "https://example.com/image", Commit: "0123abcd"}
@@ -139,12 +146,12 @@ func Release(digests ...string) *proto.Release {
 
 // Rim returns a RIM of product GH100, with an empty attachment.
 func Rim(version string) *proto.Rim {
-	return &proto.Rim{Product: "GH100", Version: version, Attachment: Sum(nil), Values: []*proto.GoldenValue{{Alternatives: []string{Sum(nil)}}}}
+	return &proto.Rim{Product: "GH100", Version: version, Attachment: proto.AttachmentID(nil), Values: []*proto.GoldenValue{{Alternatives: []string{proto.AttachmentID(nil)}}}}
 }
 
 // Machine returns a machine of the named chips, with an empty attachment.
 func Machine(cpu string, gpus ...string) *proto.Machine {
-	m := &proto.Machine{Cpu: Chip(cpu), Attachment: Sum(nil)}
+	m := &proto.Machine{Cpu: Chip(cpu), Attachment: proto.AttachmentID(nil)}
 	for _, gpu := range gpus {
 		m.Gpus = append(m.Gpus, Chip(gpu))
 	}
