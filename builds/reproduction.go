@@ -43,10 +43,11 @@ func (l Log) Reproduction(ctx context.Context, r *proto.Release) (*Reproduction,
 			builds = append(builds, Build{e.Build(), e.Index, service.Key(e.Signer).GetOrganisation()})
 		}
 	}
-	return reproduction(l.Policy, service, r, builds), nil
+	return ReproductionOf(l.Policy, service, r, builds), nil
 }
 
-func reproduction(policy *client.Policy, service *proto.Service, r *proto.Release, builds []Build) *Reproduction {
+// ReproductionOf judges a release by the builds in force of its service and source.
+func ReproductionOf(policy *client.Policy, service *proto.Service, r *proto.Release, builds []Build) *Reproduction {
 	rep := &Reproduction{Reproduced: true, Required: policy.Builders(service), By: []string{}, Awaited: []string{}, Disputes: append([]Dispute{}, Disputes(builds)...)}
 	launches, built := Launches(r), map[string]int{}
 	for _, launch := range launches {
