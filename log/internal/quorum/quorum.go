@@ -106,8 +106,10 @@ func (c *Client) Cosign(ctx context.Context, signed []byte, size uint64, prove P
 type Head struct {
 	Witness string
 	Size    uint64
-	// Root is nil if the witness stated only a size.
-	Root []byte
+	// Root and Signed, the checkpoint, are nil if the witness stated only a size.
+	Root, Signed []byte
+	// Err says why the witness gave no answer.
+	Err error
 }
 
 // Heads asks every witness how far the log has got, and fails unless a quorum
@@ -119,7 +121,10 @@ func (c *Client) Heads(ctx context.Context, probe func() ([]byte, error)) ([]Hea
 	heads, errs := make([]Head, len(c.witnesses)), make([]error, len(c.witnesses))
 	var wg sync.WaitGroup
 	for i, w := range c.witnesses {
-		wg.Go(func() { heads[i], errs[i] = c.head(ctx, w, probe) })
+		wg.Go(func() {
+			heads[i], errs[i] = c.head(ctx, w, probe)
+			heads[i].Witness, heads[i].Err = w.Name, errs[i]
+		})
 	}
 	wg.Wait()
 	if !c.satisfied(func(i int) bool { return errs[i] == nil }) {

@@ -118,14 +118,14 @@ func (c *Client) head(ctx context.Context, w *witness, probe func() ([]byte, err
 		return Head{}, err
 	}
 	if held, err := policy.Open(answer); status == http.StatusOK && err == nil {
-		return Head{w.Name, held.Size, held.Root}, nil
+		return Head{Size: held.Size, Root: held.Root, Signed: answer}, nil
 	}
 	signed, err := probe()
 	if err != nil {
 		return Head{}, err
 	}
 	_, held, err := c.addCheckpoint(ctx, w, 0, nil, signed)
-	return Head{Witness: w.Name, Size: held}, err
+	return Head{Size: held}, err
 }
 
 func (c *Client) do(ctx context.Context, w *witness, method, path string, body []byte) (status int, answer []byte, err error) {
