@@ -296,3 +296,35 @@ func TestFollowerBelievesOnlyWitnessedFiles(t *testing.T) {
 	replica.refresh()
 	replica.wantVerdict("v1", "accepted")
 }
+
+func TestIndexOfANewerFormatIsRefused(t *testing.T) {
+	n := chartered(t)
+	n.stop()
+	if err := os.WriteFile(filepath.Join(n.dir, "index", "snapshot"), []byte("muster-index 2\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := n.tryOpen(); err == nil || !strings.Contains(err.Error(), "upgrade muster") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestStoreRolledBackUnderAWriterHaltsIt(t *testing.T) {
+	needsFolder(t)
+	n := chartered(t)
+	state := filepath.Join(server.PublicDir(n.dir), ".state", "treeState")
+	old := must(os.ReadFile(state))
+	n.add(n.approved("v1")...)
+	signed := n.signer.signed.Load()
+	if err := os.WriteFile(state, old, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		n.wantProblem(n.post(n.build("a", "v2")), "503 halted")
+	}
+	if n.wantVerdict("v1", "accepted"); n.signer.signed.Load() != signed {
+		t.Error("the writer signed")
+	}
+	must(n.refill(n.url))
+	n.add(n.build("a", "v2"))
+	n.audit()
+}

@@ -22,7 +22,7 @@ const posixVersion = "1"
 
 type posixStore struct {
 	folder
-	*appender
+	*Appender
 	state string    // Tessera's private folder
 	lead  io.Closer // nil unless this store holds the writer's lock
 }
@@ -60,7 +60,7 @@ func (s *posixStore) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.appender, err = newAppender(ctx, driver)
+	s.Appender, err = NewAppender(ctx, driver)
 	return err
 }
 
@@ -90,7 +90,7 @@ func (s *posixStore) Append(ctx context.Context, at uint64, leaves [][]byte) err
 		return err
 	}
 	defer lock.Close()
-	return s.appender.Append(ctx, at, leaves)
+	return s.Appender.Append(ctx, at, leaves)
 }
 
 func (s *posixStore) Create(_ context.Context, path string, data []byte) error {
@@ -107,7 +107,7 @@ func (s *posixStore) Publish(ctx context.Context, checkpoint []byte) error {
 		return err
 	}
 	defer lock.Close()
-	if ok, err := supersedes(ctx, s, checkpoint); !ok {
+	if ok, err := Supersedes(ctx, s, checkpoint); !ok {
 		return err
 	}
 	return disk.Replace(filepath.Join(string(s.folder), CheckpointPath), s.state, disk.Bytes(checkpoint))
@@ -126,7 +126,7 @@ func (s *posixStore) Lead(context.Context) (bool, error) {
 }
 
 func (s *posixStore) Close() error {
-	s.stop()
+	s.Stop()
 	if s.lead != nil {
 		return s.lead.Close()
 	}

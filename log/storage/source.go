@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// maxFile is the largest public file: a bundle of 256 leaves of the largest
+	// MaxFile is the largest public file: a bundle of 256 leaves of the largest
 	// size, with their lengths. Attachments are smaller.
-	maxFile = 256 * (2 + 65535)
+	MaxFile = 256 * (2 + 65535)
 	// fetchTimeout bounds the download of one file.
 	fetchTimeout = time.Minute
 )
@@ -83,12 +83,12 @@ func (r remote) Read(ctx context.Context, path string) ([]byte, error) {
 }
 
 func readFile(name string, r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxFile+1))
+	data, err := io.ReadAll(io.LimitReader(r, MaxFile+1))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if len(data) > maxFile {
-		return nil, fmt.Errorf("%s is larger than %d bytes", name, maxFile)
+	if len(data) > MaxFile {
+		return nil, fmt.Errorf("%s is larger than %d bytes", name, MaxFile)
 	}
 	return data, nil
 }

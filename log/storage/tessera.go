@@ -53,8 +53,8 @@ func ReadCheckpoint(ctx context.Context, src Source) ([]byte, error) {
 	return data, err
 }
 
-// supersedes reports whether Publish should put next in place of what src holds.
-func supersedes(ctx context.Context, src Source, next []byte) (bool, error) {
+// Supersedes reports whether Publish should put next in place of what src holds.
+func Supersedes(ctx context.Context, src Source, next []byte) (bool, error) {
 	var was, now log.Checkpoint
 	if _, err := now.Unmarshal(next); err != nil {
 		return false, fmt.Errorf("new checkpoint: %w", err)
@@ -71,14 +71,15 @@ func supersedes(ctx context.Context, src Source, next []byte) (bool, error) {
 	return now.Size >= was.Size, nil
 }
 
-// An appender gives a Store its Size and Append, on any Tessera driver.
-type appender struct {
+// An Appender gives a Store its Size and Append, on any Tessera driver.
+type Appender struct {
 	add    tessera.AddFn
 	reader tessera.LogReader
 	stop   context.CancelFunc
 }
 
-func newAppender(ctx context.Context, driver tessera.Driver) (*appender, error) {
+// NewAppender starts a Tessera driver, which runs until Stop.
+func NewAppender(ctx context.Context, driver tessera.Driver) (*Appender, error) {
 	// tessera.NewAppender would wrap this in per-leaf telemetry, which is slow
 	// enough to split a large group over several batches, and in a shutdown
 	// that waits for a checkpoint of Tessera's own.
@@ -100,10 +101,14 @@ func newAppender(ctx context.Context, driver tessera.Driver) (*appender, error) 
 		stop()
 		return nil, err
 	}
-	return &appender{add: a.Add, reader: reader, stop: stop}, nil
+	return &Appender{add: a.Add, reader: reader, stop: stop}, nil
 }
 
-func (a *appender) Size(ctx context.Context) (uint64, error) {
+// Stop ends the driver's background work.
+func (a *Appender) Stop() { a.stop() }
+
+// Size is [Store.Size].
+func (a *Appender) Size(ctx context.Context) (uint64, error) {
 	next, err := a.reader.NextIndex(ctx)
 	if err != nil {
 		return 0, err
@@ -121,7 +126,8 @@ func (a *appender) Size(ctx context.Context) (uint64, error) {
 	}
 }
 
-func (a *appender) Append(ctx context.Context, at uint64, leaves [][]byte) error {
+// Append is [Store.Append].
+func (a *Appender) Append(ctx context.Context, at uint64, leaves [][]byte) error {
 	entries := make([]*tessera.Entry, len(leaves))
 	for i, leaf := range leaves {
 		if len(leaf) > tessera.DefaultEntrySizeLimit {
