@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -71,10 +69,7 @@ func confirmCharter(ends int, yes bool) error {
 func (a *app) readCharter(ctx context.Context, name string) (*proto.Charter, error) {
 	return parseFile(name, input.MaxYAML, func(data []byte) (*proto.Charter, error) {
 		return files.Charter(data, func(ref string) (*proto.PublicKey, error) {
-			if !filepath.IsAbs(ref) && !strings.Contains(ref, "://") {
-				ref = filepath.Join(filepath.Dir(name), ref)
-			}
-			return a.publicKey(ctx, ref)
+			return a.publicKey(ctx, input.Beside(name, ref))
 		})
 	})
 }

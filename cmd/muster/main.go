@@ -72,6 +72,10 @@ Exit codes: 0 done or accepted; 1 refused, rejected or misbehaviour found;
 	)
 	group("Operators",
 		a.keygenCommand(),
+		a.initCommand(),
+		a.serveCommand(),
+		a.refillCommand(),
+		a.witnessCommand(),
 		a.charterCommand(),
 		a.floorCommand(),
 	)
@@ -98,6 +102,17 @@ Exit codes: 0 done or accepted; 1 refused, rejected or misbehaviour found;
 	)
 	root.AddCommand(a.versionCommand())
 	return root
+}
+
+// parent returns a command that only holds others. Unlike cobra's, it fails when
+// given the name of none of them.
+func parent(name, short string, commands ...*cobra.Command) *cobra.Command {
+	c := &cobra.Command{
+		Use: name, Short: short, Example: commands[0].Example, Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error { return c.Help() },
+	}
+	c.AddCommand(commands...)
+	return c
 }
 
 // errShown is the error of a command that has already printed why it failed.

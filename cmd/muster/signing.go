@@ -63,12 +63,14 @@ func (a *app) signing(ctx context.Context, f *signFlags) (*signing, error) {
 	return s, nil
 }
 
+var errNoKey = errors.New("no key: give --key FILE or set MUSTER_KEY")
+
 func (a *app) openKeys(ctx context.Context, refs []string) (keys []crypto.Signer, _ error) {
 	if ref := os.Getenv("MUSTER_KEY"); len(refs) == 0 && ref != "" {
 		refs = []string{ref}
 	}
 	if len(refs) == 0 {
-		return nil, errors.New("no key: give --key FILE or set MUSTER_KEY")
+		return nil, errNoKey
 	}
 	for _, ref := range refs {
 		key, err := a.openKey(ctx, ref)

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-log/muster/internal/config"
+	"github.com/muster-log/muster/internal/listen"
+	"github.com/muster-log/muster/internal/notekey"
+	"github.com/muster-log/muster/log/sequencer"
+	"github.com/muster-log/muster/log/server"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	var (
+		file  string
+		flags config.File
+	)
+	c := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the log, a standby or a replica",
+		Long: `Run a log with its API and explorer, as the file from "muster init" says. Flags
+override the file. A replica needs no file and no key: it verifies the public files
+of the log that it follows, and serves proofs from an index of its own.`,
+		Example: `  muster serve --config log/muster.yaml
+  muster serve --follow https://log.example.com --policy policy.yaml --dir replica`,
+		Args: cobra.NoArgs,
+	}
+	c.Flags().StringVar(&file, "config", "", "the configuration `FILE`")
+	c.Flags().StringVar(&flags.Listen, "listen", "", "the `ADDRESS` to serve on (default "+config.DefaultListen+")")
+	c.Flags().StringVar(&flags.Data, "dir", "", "the data `DIR`")
+	c.Flags().StringVar(&flags.Key, "key", "", "the log's key: a file or a KMS `REF`")
+	c.Flags().StringVar(&flags.Follow, "follow", "", "be a replica of the log at this `URL`, or in this folder")
+	c.Flags().BoolVar(&flags.Standby, "standby", false, "write only while no other server on the same store does")
+	c.MarkFlagsMutuallyExclusive("follow", "standby")
+	c.MarkFlagsMutuallyExclusive("follow", "key")
+	c.RunE = func(c *cobra.Command, _ []string) error {
+		f, err := a.config(c, file)
+		if err != nil {
+			return err
+		}
+		f.Listen, f.Data = cmp.Or(flags.Listen, f.Listen, config.DefaultListen), cmp.Or(flags.Data, f.Data)
+		f.Key, f.Follow, f.Standby = cmp.Or(flags.Key, f.Key), cmp.Or(flags.Follow, f.Follow), flags.Standby || f.Standby
+		if f.Data == "" || (f.Key == "") == (f.Follow == "") {
+			return errors.New("want --config FILE, or --dir with either --key or --follow; \"muster init\" writes a configuration")
+		}
+		a.json = a.json || f.LogFormat == "json"
+		return unsafeAdvice(a.serve(c.Context(), f))
+	}
+	return c
+}
+
+// config reads a server's file, if there is one. Its policy counts unless --policy
+// is given: a shell's MUSTER_POLICY is for other commands.
+func (a *app) config(c *cobra.Command, file string) (*config.File, error) {
+	if file == "" {
+		return new(config.File), nil
+	}
+	f, err := config.Read(file)
+	if err == nil && !c.Flags().Changed("policy") {
+		a.policyFile = cmp.Or(f.Policy, a.policyFile)
+	}
+	return f, err
+}
+
+func unsafeAdvice(err error) error {
+	if errors.Is(err, sequencer.ErrUnsafe) {
+		return rejected(fmt.Errorf("%w (see \"muster refill --help\")", err))
+	}
+	return err
+}
+
+func (a *app) serve(ctx context.Context, f *config.File) error {
+	logger := a.logger(slog.LevelInfo)
+	l, err := listen.On(f.Listen, f.TLS.Cert, f.TLS.Key, logger)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	cfg, err := a.serverConfig(ctx, f)
+	if err != nil {
+		return err
+	}
+	cfg.Logger = logger
+	s, err := server.Open(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	logger.Info("serving", "url", l.URL(), "origin", cfg.Policy.Tlog.Origin(), "standby", f.Standby, "follow", f.Follow)
+	return errors.Join(l.Serve(ctx, s), s.Close())
+}
+
+func (a *app) serverConfig(ctx context.Context, f *config.File) (cfg server.Config, err error) {
+	cfg = server.Config{
+		Dir: f.Data, Standby: f.Standby, Follow: f.Follow, Limits: server.Limits(f.Limits),
+		Recosign: f.Recosign, Poll: f.Poll, WitnessTimeout: f.WitnessTimeout, HTTPClient: &http.Client{Timeout: requestTimeout},
+	}
+	if cfg.Policy, err = a.policy(); err != nil {
+		return cfg, err
+	}
+	cfg.Recosign = cmp.Or(f.Recosign, min(server.DefaultRecosign, cfg.Policy.Freshness()/4))
+	for _, name := range f.ExtraPolicies {
+		extra, err := readPolicy(name)
+		if err != nil {
+			return cfg, err
+		}
+		cfg.ExtraWitnesses = append(cfg.ExtraWitnesses, extra.Tlog)
+	}
+	if f.Follow != "" {
+		return cfg, nil
+	}
+	key, err := a.openKey(context.WithoutCancel(ctx), f.Key) // it must still sign during a shutdown
+	if err != nil {
+		return cfg, err
+	}
+	if cfg.Signer, err = notekey.Log(cfg.Policy.Tlog.Origin(), key); err != nil {
+		return cfg, fmt.Errorf("%s: %w", f.Key, err)
+	}
+	cfg.Store, err = f.OpenStore(ctx)
+	return cfg, err
+}

@@ -1,0 +1,139 @@
+// Package config reads the one file that configures a server. docs/operating.md
+// shows it whole, and a test keeps that page and this type alike.
+package config
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/muster-log/muster/internal/input"
+	"github.com/muster-log/muster/log/server"
+	"github.com/muster-log/muster/log/storage"
+	"github.com/muster-log/muster/log/storage/s3"
+)
+
+// DefaultListen is where a server listens unless told otherwise.
+const DefaultListen = "127.0.0.1:8470"
+
+// A File is a server's configuration. Paths are relative to the file. A setting that
+// is left out has the default that package server gives it.
+type File struct {
+	// Listen is a host and port.
+	Listen string `yaml:"listen"`
+	// TLS, if given, makes the server speak HTTPS.
+	TLS TLS `yaml:"tls"`
+	// Data is the folder for the index and, without S3, the log.
+	Data string `yaml:"data"`
+	// Policy is the policy file. Its quorum must be at least as strict as any device's.
+	Policy string `yaml:"policy"`
+	// Key is the log's key: a file or a KMS reference. A replica has none.
+	Key string `yaml:"key"`
+	// Standby leaves the writing to another server on the same store while that one lives.
+	Standby bool `yaml:"standby"`
+	// Follow makes this a replica of the log at a URL or in a folder.
+	Follow string `yaml:"follow"`
+	// ExtraPolicies are policy files whose witnesses must cosign too.
+	ExtraPolicies []string `yaml:"extra_policies"`
+
+	Recosign       time.Duration `yaml:"recosign"`
+	Poll           time.Duration `yaml:"poll"`
+	WitnessTimeout time.Duration `yaml:"witness_timeout"`
+	Limits         Limits        `yaml:"limits"`
+
+	// S3, if given, holds the log in place of Data.
+	S3 *S3 `yaml:"s3"`
+	// LogFormat is "text" or "json".
+	LogFormat string `yaml:"log_format"`
+}
+
+// TLS names a certificate chain and its key, as PEM files.
+type TLS struct {
+	Cert string `yaml:"cert"`
+	Key  string `yaml:"key"`
+}
+
+// Limits is [server.Limits] with the names that it has in a file.
+type Limits struct {
+	MaxBody       int64         `yaml:"max_body"`
+	MaxBatch      int           `yaml:"max_batch"`
+	MaxQueue      int           `yaml:"max_queue"`
+	Rate          float64       `yaml:"rate"`
+	Burst         int           `yaml:"burst"`
+	MaxPage       int           `yaml:"max_page"`
+	ClientTimeout time.Duration `yaml:"client_timeout"`
+}
+
+// S3 says where a log's bucket is. The secrets come from the environment:
+// MUSTER_MYSQL_DSN, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+type S3 struct {
+	Bucket   string `yaml:"bucket"`
+	Prefix   string `yaml:"prefix"`
+	Region   string `yaml:"region"`
+	Endpoint string `yaml:"endpoint"`
+	// AmbientCredentials lets the AWS SDK look for credentials wherever it does,
+	// the machine's metadata service included.
+	AmbientCredentials bool `yaml:"ambient_credentials"`
+}
+
+// Read reads a configuration file.
+func Read(name string) (*File, error) {
+	data, err := input.File(name, input.MaxYAML)
+	if err != nil {
+		return nil, err
+	}
+	f := new(File)
+	if err = input.YAML(data, f); err == nil {
+		err = f.validate()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	paths := []*string{&f.Data, &f.Policy, &f.Key, &f.Follow, &f.TLS.Cert, &f.TLS.Key}
+	for i := range f.ExtraPolicies {
+		paths = append(paths, &f.ExtraPolicies[i])
+	}
+	for _, p := range paths {
+		*p = input.Beside(name, *p)
+	}
+	return f, nil
+}
+
+func (f *File) validate() error {
+	f.LogFormat = strings.ToLower(f.LogFormat)
+	switch {
+	case f.Data == "":
+		return errors.New("data is missing: name a folder")
+	case (f.TLS.Cert == "") != (f.TLS.Key == ""):
+		return errors.New("tls: want both cert and key")
+	case f.S3 != nil && f.S3.Bucket == "":
+		return errors.New("s3.bucket is missing")
+	case f.LogFormat != "" && f.LogFormat != "text" && f.LogFormat != "json":
+		return fmt.Errorf("log_format: want text or json, not %q", f.LogFormat)
+	}
+	return nil
+}
+
+// OpenStore opens the store that holds the log.
+func (f *File) OpenStore(ctx context.Context) (storage.Store, error) {
+	if f.S3 == nil {
+		return storage.OpenPOSIX(ctx, server.PublicDir(f.Data))
+	}
+	c := s3.Config{
+		Bucket: f.S3.Bucket, Prefix: f.S3.Prefix, Region: f.S3.Region, Endpoint: f.S3.Endpoint,
+		AmbientCredentials: f.S3.AmbientCredentials, DSN: os.Getenv("MUSTER_MYSQL_DSN"),
+	}
+	if !c.AmbientCredentials {
+		c.AccessKeyID, c.SecretAccessKey = os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY")
+	}
+	switch {
+	case c.DSN == "":
+		return nil, errors.New("s3: set MUSTER_MYSQL_DSN to the log's database, as user:password@tcp(host:3306)/name")
+	case !c.AmbientCredentials && (c.AccessKeyID == "" || c.SecretAccessKey == ""):
+		return nil, errors.New("s3: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or else ambient_credentials")
+	}
+	return s3.Open(ctx, c)
+}
