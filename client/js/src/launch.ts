@@ -59,7 +59,7 @@ function reproduction(policy: Policy, proof: Proof, subject: Required<Launch>, r
   const builders = [...new Set(signers.map((id) => proof.current.keys.get(id)!.organisation))].sort();
   const needed = Math.max(policy.minBuilders, proof.current.service!.minBuilders);
 
-  const detail = `${builders.length} of the ${needed} organisations needed built commit ${commit}`;
+  const detail = `${needed} organisations must build this digest from the release's commit, and ${builders.length} did`;
   const wanting = policy.requiredBuilders
     .filter((b) => !(b.startsWith("sha256:") ? signers : builders).includes(b))
     .map((b) => `the required builder ${quote(b)} did not build it`);

@@ -2,10 +2,9 @@
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { setTimeout as pause } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
 export const repository = fileURLToPath(new URL("../../..", import.meta.url));
@@ -25,20 +24,23 @@ export function binary() {
   return built;
 }
 
-/** Starts `muster dev` on loopback. `run` runs a command against it, and `sign` one that takes a key. */
-export async function startDev() {
-  const dir = scratch();
-  const server = spawn(binary(), ["dev", "--dir", dir, "--listen", "127.0.0.1:0"], { stdio: ["ignore", "ignore", "pipe"] });
+/** Starts a command that serves a log on loopback, and waits until it says where. */
+export async function serve(...args) {
+  const server = spawn(binary(), [...args, "--listen", "127.0.0.1:0", "--json"], { stdio: ["ignore", "pipe", "inherit"] });
   const exited = once(server, "exit");
   process.on("exit", () => server.kill());
-  let log = "";
-  server.stderr.on("data", (text) => (log += text));
-  while (!existsSync(join(dir, "url"))) {
-    if (server.exitCode !== null) throw new Error(`muster dev ended:\n${log}`);
-    await pause(20);
+  let output = "";
+  for await (const text of server.stdout.iterator({ destroyOnReturn: false })) {
+    output += text;
+    if (output.trimEnd().endsWith("}")) return { url: JSON.parse(output).url, stop: () => server.kill() && exited };
   }
+  throw new Error(`muster ${args[0]} ended without serving`);
+}
 
-  const url = readFileSync(join(dir, "url"), "utf8").trim();
+/** Starts `muster dev`. `run` runs a command against it, and `sign` one that takes a key. */
+export async function startDev() {
+  const dir = scratch();
+  const { url, stop } = await serve("dev", "--dir", dir);
   const run = (...args) => execFileSync(binary(), [...args, "--policy", "policy.yaml", "--log", url], { cwd: dir, encoding: "utf8", stdio: "pipe" });
   const sign = (key, ...args) => JSON.parse(run(...args, "--key", `keys/${key}.key`, "--json")).index;
   /** Has both builders and the publisher approve an image, and returns the release's index. */
@@ -46,6 +48,5 @@ export async function startDev() {
     for (const builder of ["builder-a", "builder-b"]) sign(builder, "build", "--source", source, "--launch", launch);
     return sign("publisher", "release", "--name", name, "--source", source, "--launch", launch, ...more);
   };
-  const stop = () => server.kill() && exited;
   return { dir, url, run, sign, approve, stop };
 }

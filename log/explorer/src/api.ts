@@ -52,7 +52,7 @@ export async function proof(query: Query): Promise<[string, URL]> {
   return [await text(from), from];
 }
 
-export const policy = (): Promise<{ service: string }> => json("policy.json");
+export const policy = (): Promise<{ service: string; tlog_policy: string; vendor_roots?: Record<string, string[]> }> => json("policy.json");
 
 /** The hardware in force at one time. */
 export interface FleetPoint {

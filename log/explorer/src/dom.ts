@@ -66,11 +66,14 @@ export function messageOf(error: unknown): string {
 }
 
 /** Holds a place for content that is on its way. A failure shows there, and spares the rest of the page. */
-export function later(content: Promise<Child>): HTMLElement {
+export function later(content: Promise<Child>): Node {
   const place = h("div", { class: "loading", "aria-busy": "true" }, "Loading…");
+  // Content may come before the place is on the page, and only a node with a parent can be replaced.
+  const parent = new DocumentFragment();
+  parent.append(place);
   content.then(
     (child) => place.replaceWith(...nodes(child)),
     (error) => place.replaceWith(h("p", { class: "notice bad", role: "alert" }, messageOf(error))),
   );
-  return place;
+  return parent;
 }

@@ -35,12 +35,19 @@ export function relative(ms: number): string {
 /** Cuts each long run of hex in a text to its first digits. */
 export const short = (text: string): string => text.replace(/([0-9a-f]{12})[0-9a-f]{20,}/g, "$1…");
 
-/** Returns a few round times between two, each with a label. */
-export function ticks(from: number, to: number): [number, string][] {
-  const steps = [6e4, 3e5, 9e5, 36e5, 3 * 36e5, 12 * 36e5, ...[1, 2, 7, 14, 30, 60, 120, 365].map((d) => d * 864e5)];
-  const step = steps.find((s) => (to - from) / s <= 5) ?? (to - from) / 4;
-  const label = step < 864e5 ? clock : step < 120 * 864e5 ? day : (t: number) => date(t).replace(/^\d+ /, "");
+/** Returns at most about `most` round times between two, each with a label. */
+export function ticks(from: number, to: number, most = 6): [number, string][] {
   const all: [number, string][] = [];
-  for (let t = Math.ceil(from / step) * step; t <= to; t += step) all.push([t, label(t)]);
+  const least = (to - from) / most;
+  const step = [6e4, 3e5, 9e5, 36e5, 3 * 36e5, 12 * 36e5, 864e5, 2 * 864e5, 7 * 864e5, 14 * 864e5].find((s) => s >= least);
+  if (step) {
+    for (let t = Math.ceil(from / step) * step; t <= to; t += step) all.push([t, step < 864e5 ? clock(t) : day(t)]);
+    return all;
+  }
+  const months = [1, 2, 3, 6].find((n) => n * 31 * 864e5 >= least) ?? 12 * Math.ceil(least / (365 * 864e5));
+  const year = new Date(from).getUTCFullYear();
+  for (let m = 0, t; (t = Date.UTC(year, m)) <= to; m += months) {
+    if (t >= from) all.push([t, m % 12 ? MONTHS[m % 12]! : String(year + m / 12)]);
+  }
   return all;
 }

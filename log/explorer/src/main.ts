@@ -1,5 +1,6 @@
 // Draws the page that the address names. Links are ordinary navigations, so history, focus and scrolling are the browser's.
 
+import * as api from "./api.js";
 import { type Child, h, link, messageOf, nodes, root, url } from "./dom.js";
 import { entriesPage } from "./pages/entries.js";
 import { entryPage } from "./pages/entry.js";
@@ -28,12 +29,20 @@ for (const a of document.querySelectorAll<HTMLAnchorElement>(".top nav a")) {
   if (a.pathname === location.pathname) a.setAttribute("aria-current", "page");
 }
 
+async function caveat(): Promise<Child> {
+  const extraRoots = path !== "verify" && Object.values((await api.policy()).vendor_roots ?? {}).flat().length > 0;
+  return extraRoots && h("p", "strip", "This log trusts vendor roots of its own, so its hardware may be simulated.");
+}
+
 const main = document.querySelector("main")!;
+// A page that needs the policy reports its own failure to get it.
+const strip = caveat().catch(() => undefined);
 const content = await page().catch((error) => [
   h("header", "title", h("h1", "", "Nothing to show")),
   h("p", { class: "notice bad", role: "alert" }, messageOf(error)),
   h("p", "", link(url(""), "", "Go to the overview")),
 ]);
+main.before(...nodes(await strip));
 main.replaceChildren(...nodes(content));
 main.removeAttribute("aria-busy");
 document.title = `${main.querySelector("h1")?.textContent} · Muster`;

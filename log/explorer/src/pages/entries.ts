@@ -2,7 +2,7 @@ import * as api from "../api.js";
 import { type Child, h, later } from "../dom.js";
 import { short } from "../format.js";
 import { checkEntry } from "../parts/check.js";
-import { entryList } from "../parts/list.js";
+import { entryList, standing } from "../parts/list.js";
 import { banner } from "../parts/outcome.js";
 import { code, entryLink, pager, tabs, title } from "../parts/widgets.js";
 import { type Entry, KINDS, subjectsOf, titleOf } from "../statement.js";
@@ -13,7 +13,7 @@ const PAGE = 25;
 function answer(q: string, entries: readonly Entry[]): Child {
   const named = (e: Entry) => subjectsOf(e).find((s) => [s, s.split(":")[1]].includes(q.toLowerCase()));
   const candidates = entries.filter((e) => (e.kind === "release" || e.kind === "machine") && !e.void && named(e));
-  const best = candidates.find((e) => e.inForce) ?? candidates[0];
+  const best = candidates.find((e) => standing(e)?.[0] === "good") ?? candidates[0];
   if (!best) return false;
   const steps = entryLink(best.index, `See the check of ${titleOf(best)}`);
   return later(checkEntry(best, named(best)).then((check) => banner(check, "Checked in your browser, under the log's own policy. ", steps)));
@@ -29,7 +29,7 @@ export async function entriesPage(params: URLSearchParams): Promise<Child> {
   const services = charter?.says.services?.map((s) => [s.name, s.name] as const) ?? [];
   const none = sought ? "Nothing matches. Digests, hardware ids, versions and names must be whole; a commit may be shortened." : "There is no such entry.";
   return [
-    sought ? title("Search", "", ["Entries that mention ", code(short(sought))]) : title("Entries", "", "Everything in the log, newest first."),
+    sought ? title("Search", "", ["Entries that mention ", code(short(sought))]) : title("Entries", "", "Every statement in the log, newest first."),
     sought && !cursor && answer(sought, page.entries),
     h(
       "div",

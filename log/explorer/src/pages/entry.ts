@@ -1,7 +1,6 @@
 import * as api from "../api.js";
 import { type Child, h, later, link, url } from "../dom.js";
-import { number } from "../format.js";
-import { builders } from "../parts/builders.js";
+import { number, plural } from "../format.js";
 import { type Check, checkEntry } from "../parts/check.js";
 import { details } from "../parts/details.js";
 import { newest, standingBadge } from "../parts/list.js";
@@ -23,7 +22,10 @@ function checkCard(check: Check): Child {
   const own = link(url("verify"), "", "check it with your own policy");
   const caveat = ["The policy came from this log, so this shows only that the log agrees with itself. For more, "];
   const advice = check.proof ? [link(check.proof, { download: "proof.json" }, "save the proof"), " and ", own, "."] : "audit the log under your own policy.";
-  return [banner(check), stepList(check.steps), check.steps.length > 0 && h("p", "footnote", caveat, advice)];
+  // On a narrow screen the steps would push the entry itself out of sight.
+  const open = matchMedia("(min-width: 58rem)").matches ? "" : undefined;
+  const steps = h("details", { class: "each", open }, h("summary", "", plural(check.steps.length, "step")), stepList(check.steps));
+  return [banner(check), check.steps.length > 0 && [steps, h("p", "footnote", caveat, advice)]];
 }
 
 function raw(e: Entry): Child {
@@ -48,7 +50,7 @@ export async function entryPage(index: number, params: URLSearchParams): Promise
       "div",
       "columns entry",
       h("div", "stack check", card("Checked in your browser", "", later(check.then(checkCard)))),
-      h("div", "stack", await details(e, subject), e.kind === "release" && card("Builders", "", later(builders(e, subject!)))),
+      h("div", "stack", await details(e, subject)),
     ),
     later(check.then(({ figures }) => figures && card("Merkle path", "", h("div", "drawings", figures)))),
     subject && card("History of this subject", link(url("entries", related), "", "See all"), newest({ ...related, limit: HISTORY }, "Nothing else names it.")),

@@ -8,7 +8,7 @@ import { timeline } from "../parts/timeline.js";
 import { ago, card, empty, entryLink, facts, icon, muted, pager, title } from "../parts/widgets.js";
 import type { Entry } from "../statement.js";
 
-const RELEASES = 10;
+const RELEASES = 12;
 const LATEST = 6;
 /** A log asks for cosignatures every minute, so a witness that is silent for this long has missed several. */
 const LATE = 5 * 60_000;
@@ -21,10 +21,13 @@ function stat(name: string, value: Child, note: Child): Child {
   return h("div", "", h("dt", "", name), h("dd", "", h("strong", "", value), h("span", "muted", note)));
 }
 
-function witnesses(all: readonly Witness[]): Child {
+async function witnesses(all: readonly Witness[]): Promise<Child> {
+  // The status has the policy's short names. The world knows a witness by the name of its key.
+  const lines = (await api.policy()).tlog_policy.matchAll(/^\s*witness\s+(\S+)\s+([^+\s]+)/gm);
+  const names = new Map([...lines].map(([, name, keyName]) => [name, keyName]));
   const row = (w: Witness) =>
-    h("li", "", isFresh(w) ? icon("good", "Fresh") : icon("warn", "Late"), h("span", "break", w.name), muted(w.cosigned ? ago(w.cosigned) : "not yet"));
-  return [h("ul", "witnesses", all.map(row)), h("p", "footnote", "Each cosigns only a log that extends the one it saw before.")];
+    h("li", "", isFresh(w) ? icon("good", "Fresh") : icon("warn", "Late"), h("span", "", names.get(w.name) ?? w.name), muted(w.cosigned ? ago(w.cosigned) : "not yet"));
+  return [h("ul", "witnesses", all.map(row)), h("p", "footnote", "Each cosigns only one history.")];
 }
 
 function charterSummary({ says }: Entry<"charter">, name: string | undefined): Child {
@@ -37,7 +40,7 @@ function charterSummary({ says }: Entry<"charter">, name: string | undefined): C
     ["Service", service?.name],
     ["Builders", service && [organisations.join(", "), " ", muted(`(${service.minBuilders ?? 0} must agree)`)]],
     ["Other keys", service && `${plural(count("publisher"), "publisher")}, ${plural(count("fleet"), "fleet key")}`],
-    ["Approvals", service && `Last up to ${span(parseInt(service.maxLifetime) * 1000)}`],
+    ["Lifetime", service && `At most ${span(parseInt(service.maxLifetime) * 1000)}`],
   );
 }
 
@@ -70,7 +73,7 @@ export async function overviewPage(params: URLSearchParams): Promise<Child> {
     h(
       "div",
       "thirds",
-      card("Witnesses", "", witnesses(status.witnesses)),
+      card("Witnesses", "", later(witnesses(status.witnesses))),
       card("Charter", charter && entryLink(charter.index, "All keys"), charter ? charterSummary(charter, service) : empty("The roots have signed none yet.")),
       card(
         "Fleet",

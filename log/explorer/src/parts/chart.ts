@@ -7,7 +7,7 @@ import { instant, number, ticks } from "../format.js";
 /** Returns an even, round number that is at least n. */
 function ceiling(n: number): number {
   const unit = 10 ** Math.floor(Math.log10(Math.max(n, 1)));
-  return [1, 2, 4, 6, 8, 10].map((m) => m * unit).find((top) => top >= n && top % 2 === 0)!;
+  return [1, 2, 3, 4, 5, 6, 8, 10].map((m) => m * unit).find((top) => top >= n && top % 2 === 0)!;
 }
 
 /** Draws one series. The plot stretches to any width, so its labels are HTML and keep their size. */

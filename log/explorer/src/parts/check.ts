@@ -53,7 +53,7 @@ async function checkProof(e: Entry, digest: string | undefined): Promise<Check> 
   if (tone !== "good") {
     const why = report.inForce ? "This entry has passed its date." : "The proof shows that this entry is no longer in force.";
     const other = device?.tone === "good" ? ` Another entry${device.release === undefined ? "" : `, ${device.release},`} still approves the same subject.` : "";
-    return { tone, heading, text: why + (other || (device ? " A device would refuse." : "")), steps, ...drawn };
+    return { tone: !device ? tone : other ? "warn" : "bad", heading, text: why + (other || (device ? " A device would refuse." : "")), steps, ...drawn };
   }
   const text = "This entry is in the witnessed log, properly signed, and in force.";
   return { ...(device ?? { tone, heading: "Verified", text }), steps, ...drawn };

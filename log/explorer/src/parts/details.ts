@@ -5,6 +5,7 @@ import { base64, hex } from "../../../../client/js/src/bytes.js";
 import { type Child, h, later, link, outside, url } from "../dom.js";
 import { plural, short, span } from "../format.js";
 import { type Entry, type Image, keyId, type Predicates } from "../statement.js";
+import { builders } from "./builders.js";
 import { badge, card, code, entryLink, facts, lines, moment, muted, searchable, table } from "./widgets.js";
 
 type Row = readonly [string, Child];
@@ -101,8 +102,9 @@ async function charter({ roots, services = [] }: Predicates["charter"]): Promise
 function ownCards(e: Entry, digest: string | undefined): Child {
   switch (e.kind) {
     case "build":
-    case "release":
       return [launches(e, digest), artifacts(e.says)];
+    case "release":
+      return [launches(e, digest), card("Builders", "", later(builders(e, digest!))), artifacts(e.says)];
     case "rim": {
       const rows = e.says.values.map((v): Row => [`Index ${v.index ?? 0}`, lines(v.alternatives.map(code))]);
       return card("Golden values", "", h("details", "", h("summary", "", `${plural(rows.length, "measurement")} that a device must match`), facts(...rows)));

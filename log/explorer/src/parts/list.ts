@@ -13,7 +13,7 @@ export function standing(e: Entry, ender?: Entry): readonly [Tone, string] | und
   if (ender?.kind === e.kind) return ["quiet", "Replaced"];
   // Only a revocation, or a charter that drops its signer, ends an approval that nothing replaces.
   if (!e.inForce) return ender || ["release", "rim", "build"].includes(e.kind) ? ["bad", "Revoked"] : ["quiet", "Ended"];
-  return "notAfter" in e.says && Date.parse(e.says.notAfter) <= Date.now() ? ["warn", "Expired"] : ["good", "In force"];
+  return "notAfter" in e.says && Date.parse(e.says.notAfter) <= Date.now() ? ["quiet", "Expired"] : ["good", "In force"];
 }
 
 export function standingBadge(e: Entry, ender?: Entry): Child {

@@ -41,7 +41,7 @@ function ladder(path: MerklePath, unit: string, top: string): Child {
 
 export function pathFigure(path: MerklePath): Child {
   const caption = `Your browser hashed the leaf and joined it with ${plural(path.nodes.length, "hash", "hashes")} from the log, each standing for the leaves named below it. The result is the root that the witnesses signed for a tree of ${plural(path.size, "leaf", "leaves")}.`;
-  return h("figure", "drawing", h("h3", "", "It is in the log"), ladder(path, "entry", "witnessed root"), h("figcaption", "", caption));
+  return h("figure", "drawing", h("figcaption", "", h("h3", "", "It is in the log"), caption), ladder(path, "entry", "witnessed root"));
 }
 
 /** Draws the 256 status bits around an entry's, and their path to the seal. */
@@ -49,18 +49,19 @@ export function statusFigure({ path, statusChunk, statusPath, inForce }: EntryRe
   const first = statusPath.index * CHUNK_BITS;
   const cells = Array.from({ length: CHUNK_BITS }, (_, i) => {
     const kind = first + i >= path.size ? "unused" : statusBit(statusChunk, i) ? "set" : "clear";
-    return svg("rect", { class: kind, x: 3 + (i % 32) * 12, y: 3 + (i >> 5) * 12, width: 10, height: 10, rx: 2 });
+    return svg("rect", { class: kind, x: 3 + (i % 16) * 12, y: 3 + (i >> 4) * 12, width: 10, height: 10, rx: 2 });
   });
   const own = path.index - first;
-  const ring = svg("rect", { class: "own", x: 1 + (own % 32) * 12, y: 1 + (own >> 5) * 12, width: 14, height: 14, rx: 4 });
+  const ring = svg("rect", { class: "own", x: 1 + (own % 16) * 12, y: 1 + (own >> 4) * 12, width: 14, height: 14, rx: 4 });
   const bit = `The ringed bit is this entry's, and it is ${inForce ? "1" : "0"}.`;
   const reach = statusPath.nodes.length ? "The path leads from their hash to the status root" : "Their hash is the status root";
+  const last = Math.min(first + CHUNK_BITS, path.size) - 1;
+  const caption = `The bits of entries ${number(first)} to ${number(last)}, green for those in force. ${bit} ${reach} in the seal, the tree's last leaf.`;
   return h(
     "figure",
     "drawing",
-    h("h3", "", inForce ? "It is in force" : "It is not in force"),
+    h("figcaption", "", h("h3", "", inForce ? "It is in force" : "It is not in force"), caption),
     statusPath.nodes.length > 0 && ladder(statusPath, "chunk", "status root"),
-    svg("svg", { class: "bits", viewBox: "0 0 388 100", role: "img", "aria-label": bit }, cells, ring),
-    h("figcaption", "", `One bit for each entry from ${number(first)}, filled while it is in force. ${bit} ${reach} in the seal, the tree's last leaf.`),
+    svg("svg", { class: "bits", viewBox: "0 0 196 196", role: "img", "aria-label": bit }, cells, ring),
   );
 }

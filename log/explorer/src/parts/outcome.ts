@@ -46,7 +46,7 @@ export function refused(error: unknown): Outcome {
   if (!(error instanceof Refusal)) throw error;
   const { code } = error.reasons[0]!;
   const heading = ANSWERS[code] ?? (code === "stale" ? "Stale proof" : "The proof fails");
-  const text = ANSWERS[code] ? "The proof is sound, and a device would refuse." : "A device would refuse, and nothing in this proof can be relied on.";
+  const text = ANSWERS[code] ? "The proof is sound, but a device would refuse." : "A device would refuse, and nothing in this proof can be relied on.";
   return { tone: "bad", heading, text, steps: error.steps };
 }
 
@@ -54,7 +54,7 @@ export function refused(error: unknown): Outcome {
 export async function judge(policy: string | object, proof: string, subject: Launch | Machine, now?: Date): Promise<Outcome & { release?: number }> {
   try {
     const verdict = await ("launch" in subject ? verifyLaunch(policy, proof, subject, now) : verifyMachine(policy, proof, subject, now));
-    const what = verdict.scope === "launch" ? `${short(verdict.launch)} is approved` : `${short(verdict.cpu)} is admitted`;
+    const what = verdict.scope === "launch" ? `${short(verdict.launch)} is approved` : `The machine with the CPU ${short(verdict.cpu)} is admitted`;
     const text = `${what}. This proof holds until ${instant(verdict.validUntil.getTime())}.`;
     return { tone: "good", heading: "Verified", text, steps: verdict.steps, release: verdict.scope === "launch" ? verdict.release.index : undefined };
   } catch (error) {

@@ -42,10 +42,11 @@ export async function timeline(releases: readonly Entry<"release">[]): Promise<C
       place("now", now),
       cut !== undefined && place("cut", cut),
     );
-    return h("li", "", h("span", "name", entryLink(release.index, release.says.name)), track, h("span", "state", standingBadge(release, ender)));
+    const until = h("span", "until", `${release.inForce && end > now ? "until " : ""}${date(cut ?? end)}`);
+    return h("li", "", h("span", "name", entryLink(release.index, release.says.name)), track, h("span", "state", until, standingBadge(release, ender)));
   });
 
-  const clear = axis.filter(([t]) => Math.abs(t - now) > (to - from) * 0.13 && t < to - (to - from) * 0.05 && t > from + (to - from) * 0.05);
+  const clear = axis.filter(([t]) => Math.abs(t - now) > (to - from) * 0.08 && t < to - (to - from) * 0.05 && t > from + (to - from) * 0.05);
   const labels = h("div", "track", clear.map(([t, text]) => place("tick", t, undefined, text)), place("tick today", now, undefined, "now"));
   return h("ol", "timeline", rows, h("li", { class: "axis", "aria-hidden": "true" }, labels));
 }

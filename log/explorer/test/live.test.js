@@ -1,0 +1,172 @@
+// A person at the explorer of a development log, which the command line changes.
+
+import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, before, test } from "node:test";
+import { startDev } from "../../../client/js/test/muster.js";
+import { launch, open, settled } from "./browser.js";
+
+const digest = (name) => `snp:${createHash("sha384").update(name).digest("hex")}`;
+const source = (name) => `https://git.example/chat@${digest(name).slice(4, 44)}`;
+
+let dev, browser, good;
+before(async () => {
+  [dev, browser] = await Promise.all([startDev(), launch()]);
+  good = dev.approve("good", source("good"), digest("good"));
+});
+after(() => Promise.all([browser?.close(), dev?.stop()]));
+
+function scenario(name, play) {
+  test(name, async () => {
+    const tab = await open(browser, dev.url);
+    await play(tab);
+    assert.deepEqual(tab.faults, []);
+    await tab.page.close();
+  });
+}
+
+/** Makes the log lie on one route. */
+function tamper(page, path, change) {
+  return page.route((url) => url.pathname === path, async (route) => {
+    const json = await (await route.fetch()).json();
+    change(json);
+    await route.fulfill({ json });
+  });
+}
+
+const failedCodes = (page) => page.locator(".steps .failed code").allInnerTexts();
+
+scenario("a digest is found from the keyboard, verified, and then revoked", async ({ page, visit, verdict }) => {
+  const index = dev.approve("chat 1.0", source("chat"), digest("chat"));
+  await visit("/");
+  await page.keyboard.press("/");
+  await page.keyboard.insertText(` ${digest("chat").slice(4).toUpperCase()} `);
+  await page.keyboard.press("Enter");
+  assert.equal(await verdict(), "Verified");
+
+  await page.getByRole("link", { name: "chat 1.0", exact: true }).press("Enter");
+  await page.waitForURL(`**/entry/${index}`);
+  await settled(page);
+  assert.equal(await verdict(), "Verified");
+  assert.equal(await page.locator(".steps .passed").count(), 10);
+  assert.deepEqual(await page.locator(".builder .badge").allInnerTexts(), ["Agrees", "Agrees"]);
+  const root = (await (await fetch(`${dev.url}/checkpoint`)).text()).split("\n")[2];
+  assert.equal(await page.locator(".node.root title").textContent(), Buffer.from(root, "base64").toString("hex"));
+
+  dev.sign("publisher", "revoke", digest("chat"), "--reason", "it leaks prompts");
+  await visit(`/entry/${index}`);
+  assert.equal(await verdict(), "Revoked");
+  assert.deepEqual(await failedCodes(page), ["revoked"]);
+  assert.equal(await page.locator(".notice q").innerText(), "it leaks prompts");
+
+  // The verdict comes from the proof, whatever else the log says.
+  await tamper(page, `/v1/entries/${index}`, (entry) => Object.assign(entry, { inForce: true, endedBy: undefined }));
+  await visit(`/entry/${index}`);
+  assert.equal(await verdict(), "Revoked");
+});
+
+for (const [part, code, change] of [
+  ["status bits", "bad-proof", (proof) => (proof.entries[0].statusChunk = Buffer.alloc(32, 0xff).toString("base64"))],
+  ["seal", "bad-seal", (proof) => (proof.sealPath[0] = Buffer.alloc(32).toString("base64"))],
+  ["checkpoint", "untrusted-log", (proof) => (proof.checkpoint = proof.checkpoint.replace(/\n\d+\n/, "\n999\n"))],
+]) {
+  scenario(`a proof with tampered ${part} fails`, async ({ page, visit, verdict }) => {
+    await tamper(page, "/v1/proof", change);
+    await visit(`/entry/${good}`);
+    assert.equal(await verdict(), "The proof fails");
+    assert.deepEqual(await failedCodes(page), [code]);
+    assert.equal(await page.locator(".ladder").count(), 0);
+  });
+}
+
+scenario("a page that shows another statement than was proven fails", async ({ page, visit, verdict }) => {
+  await tamper(page, `/v1/entries/${good}`, (entry) => {
+    const envelope = JSON.parse(entry.leaf);
+    entry.leaf = JSON.stringify({ ...envelope, payload: btoa(atob(envelope.payload).replace('"good"', '"better"')) });
+  });
+  await visit(`/entry/${good}`);
+  assert.equal(await page.locator("h1").innerText(), "better");
+  assert.equal(await verdict(), "The proof fails");
+});
+
+scenario("a receipt for another index fails", async ({ page, visit, verdict }) => {
+  const other = await (await fetch(`${dev.url}/v1/entries/1`)).json();
+  await tamper(page, `/v1/entries/${good + 1}`, (entry) => Object.assign(entry, other, { index: entry.index }));
+  await visit(`/entry/${good + 1}`);
+  assert.equal(await verdict(), "The proof fails");
+});
+
+scenario("an outage does not look like a failed proof", async ({ page, visit, verdict }) => {
+  await page.route("**/v1/proof?*", (route) => route.abort());
+  await visit(`/entry/${good}`);
+  assert.equal(await verdict(), "Not checked");
+  await visit("/entry/999999");
+  assert.match(await page.getByRole("alert").innerText(), /404/);
+});
+
+scenario("a proof is checked under the visitor's own policy, and goes nowhere", async ({ page, visit, verdict }) => {
+  dev.run("proof", "--launch", digest("good"), "-o", "proof.json");
+  const [policy, proof] = ["policy.yaml", "proof.json"].map((name) => readFileSync(join(dev.dir, name), "utf8"));
+  const requests = await visit("/verify");
+  const check = () => page.getByRole("button", { name: "Check the proof" }).click().then(verdict);
+
+  await page.getByLabel("Your policy file").setInputFiles({ name: "policy.yaml", mimeType: "text/plain", buffer: Buffer.from(`\ufeff${policy.replaceAll("\n", "\r\n")}`) });
+  const dataTransfer = await page.evaluateHandle((text) => {
+    const transfer = new DataTransfer();
+    transfer.items.add(new File([text], "proof.json"));
+    return transfer;
+  }, proof);
+  await page.dispatchEvent("#proof", "drop", { dataTransfer });
+  await page.fill("#subject", digest("good").toUpperCase());
+  await page.waitForFunction(() => document.querySelector(".form").checkValidity());
+  assert.equal(await check(), "Verified");
+
+  await page.fill("#proof", proof.replace(/"statusChunk": ?"./, '"statusChunk":"/'));
+  assert.equal(await page.locator(".verdict").count(), 0, "a verdict outlived its inputs");
+  assert.equal(await check(), "The proof fails");
+  await page.fill("#proof", proof);
+  await page.fill("#policy", JSON.stringify({ ...JSON.parse(readFileSync(join(dev.dir, "policy.json"))), min_builders: 3 }));
+  assert.equal(await check(), "Not reproduced");
+  await page.fill("#policy", `${policy}\nservice: twice\n`);
+  assert.equal(await check(), "The policy cannot be used");
+  assert.deepEqual(requests, []);
+});
+
+scenario("an ML-DSA witness is checked in the browser", async ({ page, visit, verdict }) => {
+  const c = JSON.parse(readFileSync(new URL("../../../testdata/vectors/proofs.json", import.meta.url))).find((v) => v.name === "an ML-DSA witness");
+  await visit("/verify");
+  const fields = { policy: JSON.stringify(c.policy), proof: c.proof, subject: c.subject.launch ?? c.subject.cpu, time: c.time.slice(0, 16) };
+  for (const [id, value] of Object.entries(fields)) await page.fill(`#${id}`, value);
+  await page.press("#subject", "Enter");
+  assert.equal(await verdict(), "Verified");
+});
+
+scenario("markup and script links in statements stay text", async ({ page, visit }) => {
+  const markup = `<img src=x onerror=alert(1)></a><script>alert(2)</script>"'`;
+  const uri = "javascript://a/%0aalert(3)/<b>bold</b>";
+  const urls = ["javascript:alert(4)", " JavaScript:alert(5)", "data:text/html,<script>alert(6)</script>", 'https://files.example/"><b>x</b>'];
+  const artifacts = urls.flatMap((url, i) => ["--artifact", `<i>${i}</i>=${url}@sha256:${"ab".repeat(32)}`]);
+  const index = dev.approve(markup, `${uri}@c0ffee`, digest("markup"), ...artifacts);
+  const revocation = dev.sign("publisher", "revoke", digest("markup"), "--reason", markup);
+
+  for (const path of ["/", "/entries", `/entries?q=${encodeURIComponent(markup)}`, `/entry/${revocation}`, `/entry/${index}`]) {
+    await visit(path);
+    assert.ok((await page.locator("main").textContent()).includes(markup), path);
+    assert.equal(await page.locator("main :is(img, script, b, i)").count(), 0, path);
+    const protocols = await page.locator("a").evaluateAll((links) => links.map((a) => a.protocol));
+    assert.deepEqual(protocols.filter((p) => !/^https?:$/.test(p)), [], path);
+  }
+  const shown = await page.locator(".columns").innerText();
+  for (const text of [uri, ...urls]) assert.ok(shown.includes(text.trim()), text);
+  assert.equal(await page.locator('a[href^="https://files.example/"]').count(), 1);
+});
+
+test("the browser itself refuses markup and inline script on these pages", async () => {
+  const { page, visit } = await open(browser, dev.url);
+  await visit("/");
+  await assert.rejects(page.evaluate(() => (document.body.innerHTML = "<b>x</b>")), /TrustedHTML/);
+  await assert.rejects(page.addScriptTag({ content: "window.ran = true" }));
+  assert.equal(await page.evaluate(() => window.ran), undefined);
+});
