@@ -2,10 +2,12 @@ package proto
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"strconv"
 	"strings"
 	"sync"
@@ -44,6 +46,7 @@ const (
 type decoder struct {
 	jsontext.Decoder
 	input    bytes.Buffer
+	unquoted []byte
 	mode     mode
 	elements int
 }
@@ -51,7 +54,7 @@ type decoder struct {
 var decoders = sync.Pool{New: func() any { return new(decoder) }}
 
 func decodeMessage(data []byte, mode mode, m Message) error {
-	return decode(data, mode, func(d *decoder) error { return d.message(m.ProtoReflect()) })
+	return decode(data, mode, func(d *decoder) error { return d.message(m) })
 }
 
 // decode has read consume the one value in data, and adds the place to its error.
@@ -74,57 +77,68 @@ func decode(data []byte, mode mode, read func(*decoder) error) error {
 
 var errUnknownMember = errors.New("unknown field")
 
-// open consumes a token of the wanted kind.
-func (d *decoder) open(want jsontext.Kind, what string) (jsontext.Token, error) {
-	t, err := d.ReadToken()
+// want returns an error unless the next value is of that kind.
+func (d *decoder) want(kind jsontext.Kind, what string) error {
+	if d.PeekKind() == kind {
+		return nil
+	}
+	_, err := d.ReadToken()
 	if errors.Is(err, io.EOF) {
-		return t, fmt.Errorf("want %s, not an empty input", what)
+		return fmt.Errorf("want %s, not an empty input", what)
 	}
-	if err == nil && t.Kind() != want {
-		err = fmt.Errorf("want %s", what)
-	}
-	return t, err
+	return cmp.Or(err, errors.New("want "+what))
 }
 
-// object calls member with each name; member consumes the value.
-func (d *decoder) object(member func(name string) error) error {
-	if _, err := d.open('{', "an object"); err != nil {
-		return err
+// within calls each until it has consumed the contents of an object or an array.
+func (d *decoder) within(start, end jsontext.Kind, what string, each func() error) error {
+	err := d.want(start, what)
+	if err == nil {
+		_, err = d.ReadToken()
 	}
-	for {
-		t, err := d.ReadToken()
-		if err != nil || t.Kind() == '}' {
+	for err == nil && d.PeekKind() != end {
+		err = each()
+	}
+	if err == nil {
+		_, err = d.ReadToken()
+	}
+	return err
+}
+
+// object calls member with each name, which lasts only until member reads the value.
+func (d *decoder) object(member func(name []byte) error) error {
+	return d.within('{', '}', "an object", func() error {
+		name, err := d.text()
+		if err != nil {
 			return err
 		}
-		if err := member(t.String()); err != nil {
-			return err
-		}
-	}
+		return member(name)
+	})
 }
 
 // array calls element for each element, which it consumes.
 func (d *decoder) array(element func() error) error {
-	if _, err := d.open('[', "an array"); err != nil {
-		return err
-	}
-	for d.PeekKind() != ']' {
+	return d.within('[', ']', "an array", func() error {
 		if d.elements++; d.elements > MaxElements {
 			return fmt.Errorf("more than %d array elements", MaxElements)
 		}
-		if err := element(); err != nil {
-			return err
-		}
-	}
-	_, err := d.ReadToken()
-	return err
+		return element()
+	})
 }
 
-func (d *decoder) string() (string, error) {
-	t, err := d.open('"', "a string")
-	if err != nil {
-		return "", err
+// text returns the contents of a string, which last only until the next read.
+func (d *decoder) text() ([]byte, error) {
+	if err := d.want('"', "a string"); err != nil {
+		return nil, err
 	}
-	return t.String(), nil
+	quoted, err := d.ReadValue()
+	if err != nil {
+		return nil, err
+	}
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1], nil
+	}
+	d.unquoted, err = jsontext.AppendUnquote(d.unquoted[:0], quoted)
+	return d.unquoted, err
 }
 
 func (d *decoder) skip() error {
@@ -138,95 +152,142 @@ func (d *decoder) skip() error {
 	}
 }
 
-func (d *decoder) message(m protoreflect.Message) error {
-	switch m := m.Interface().(type) {
-	case *timestamppb.Timestamp:
-		return d.timestamp(m)
-	case *durationpb.Duration:
-		return d.duration(m)
-	}
-	fields := m.Descriptor().Fields()
-	return d.object(func(name string) error {
-		f := fields.ByJSONName(name)
+// message fills the generated struct of m directly, at a third of the cost of protoreflect.
+func (d *decoder) message(m Message) error {
+	fields, v := fieldsOf(m), reflect.ValueOf(m).Elem()
+	return d.object(func(name []byte) error {
+		i, known := fields[string(name)]
 		switch {
-		case f == nil && d.mode == strict:
+		case !known && d.mode == strict:
 			return errUnknownMember
-		case f == nil, d.mode == lenient && d.PeekKind() == 'n':
+		case !known, d.mode == lenient && d.PeekKind() == 'n':
 			return d.skip()
 		}
-		return d.field(m, f)
+		return d.value(v.Field(i))
 	})
 }
 
-func (d *decoder) field(m protoreflect.Message, f protoreflect.FieldDescriptor) error {
-	switch {
-	case f.IsMap():
-		entries := m.Mutable(f).Map()
-		return d.object(func(name string) error {
-			s, err := d.string()
-			entries.Set(protoreflect.ValueOfString(name).MapKey(), protoreflect.ValueOfString(s))
-			return err
-		})
-	case f.IsList():
-		list := m.Mutable(f).List()
-		return d.array(func() error {
-			if f.Message() != nil {
-				return d.message(list.AppendMutable().Message())
-			}
-			v, err := d.scalar(f.Kind())
-			if err == nil {
-				list.Append(v)
-			}
-			return err
-		})
-	case f.Message() != nil:
-		return d.message(m.Mutable(f).Message())
+var fieldIndexes sync.Map // the results of fieldsOf, by type
+
+// fieldsOf returns where the struct of m keeps each field, by its JSON name.
+func fieldsOf(m Message) map[string]int {
+	t := reflect.TypeOf(m).Elem()
+	if fields, ok := fieldIndexes.Load(t); ok {
+		return fields.(map[string]int)
 	}
-	v, err := d.scalar(f.Kind())
-	if err == nil {
-		m.Set(f, v)
+	fields := map[string]int{}
+	for field := range t.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",") // the name in the schema
+		if f := m.ProtoReflect().Descriptor().Fields().ByTextName(name); f != nil {
+			fields[f.JSONName()] = field.Index[0]
+		}
+	}
+	fieldIndexes.Store(t, fields)
+	return fields
+}
+
+func (d *decoder) value(v reflect.Value) (err error) {
+	switch p := v.Addr().Interface().(type) {
+	case *string:
+		*p, err = d.string()
+	case *bool:
+		*p, err = d.bool()
+	case *uint32:
+		*p, err = d.uint32()
+	case *uint64:
+		*p, err = d.uint64()
+	case *[]byte:
+		*p, err = d.bytes()
+	case *[]string:
+		*p, err = list(d, (*decoder).string)
+	case *[]uint64:
+		*p, err = list(d, (*decoder).uint64)
+	case *[][]byte:
+		*p, err = list(d, (*decoder).bytes)
+	case *map[string]string:
+		*p, err = d.ext()
+	case *timestamppb.Timestamp:
+		err = d.timestamp(p)
+	case *durationpb.Duration:
+		err = d.duration(p)
+	case Message:
+		err = d.message(p)
+	default: // a pointer to one of those, or a list of pointers
+		if v.Kind() == reflect.Pointer {
+			v.Set(reflect.New(v.Type().Elem()))
+			return d.value(v.Elem())
+		}
+		err = d.array(func() error {
+			v.Grow(1)
+			v.SetLen(v.Len() + 1)
+			return d.value(v.Index(v.Len() - 1))
+		})
 	}
 	return err
 }
 
-func (d *decoder) scalar(kind protoreflect.Kind) (v protoreflect.Value, err error) {
-	switch kind {
-	case protoreflect.BoolKind:
-		t, err := d.ReadToken()
-		if err == nil && t.Kind() != 't' && t.Kind() != 'f' {
-			err = errors.New("want true or false")
-		}
-		return protoreflect.ValueOfBool(t.Kind() == 't'), err
-	case protoreflect.Uint32Kind:
-		t, err := d.open('0', "a number")
-		if err != nil {
-			return v, err
-		}
-		n, err := parseDecimal(t.String(), 32)
-		return protoreflect.ValueOfUint32(uint32(n)), err
-	}
-	s, err := d.string()
-	if err != nil {
-		return v, err
-	}
-	switch kind {
-	case protoreflect.Uint64Kind:
-		n, err := parseDecimal(s, 64)
-		return protoreflect.ValueOfUint64(n), err
-	case protoreflect.BytesKind:
-		b, err := d.base64(s)
-		return protoreflect.ValueOfBytes(b), err
-	}
-	return protoreflect.ValueOfString(s), nil
+func list[T any](d *decoder, read func(*decoder) (T, error)) ([]T, error) {
+	elements := make([]T, 0, 32) // on the stack, and enough for a Merkle path
+	err := d.array(func() error {
+		e, err := read(d)
+		elements = append(elements, e)
+		return err
+	})
+	return append([]T(nil), elements...), err
 }
 
-func (d *decoder) base64(s string) ([]byte, error) {
-	b, err := base64.StdEncoding.Strict().DecodeString(s)
-	if err == nil && base64.StdEncoding.EncodedLen(len(b)) == len(s) { // the library skips newlines
-		return b, nil
+func (d *decoder) ext() (map[string]string, error) {
+	ext := map[string]string{}
+	return ext, d.object(func(name []byte) (err error) {
+		key := string(name)
+		ext[key], err = d.string()
+		return err
+	})
+}
+
+func (d *decoder) string() (string, error) {
+	text, err := d.text()
+	return string(text), err
+}
+
+func (d *decoder) bool() (bool, error) {
+	t, err := d.ReadToken()
+	if t.Kind() != 't' && t.Kind() != 'f' {
+		return false, cmp.Or(err, errors.New("want true or false"))
+	}
+	return t.Bool(), nil
+}
+
+func (d *decoder) uint32() (uint32, error) {
+	if err := d.want('0', "a number"); err != nil {
+		return 0, err
+	}
+	number, err := d.ReadValue()
+	n, parseErr := parseDecimal(string(number), 32)
+	return uint32(n), cmp.Or(err, parseErr)
+}
+
+func (d *decoder) uint64() (uint64, error) {
+	s, err := d.string()
+	if err != nil {
+		return 0, err
+	}
+	return parseDecimal(s, 64)
+}
+
+var strictBase64 = base64.StdEncoding.Strict()
+
+func (d *decoder) bytes() ([]byte, error) {
+	text, err := d.text()
+	if err != nil {
+		return nil, err
+	}
+	b := make([]byte, strictBase64.DecodedLen(len(text)))
+	if n, err := strictBase64.Decode(b, text); err == nil && strictBase64.EncodedLen(n) == len(text) { // the library skips newlines
+		return b[:n], nil
 	}
 	if d.mode == lenient {
-		return base64.RawStdEncoding.DecodeString(strings.NewReplacer("-", "+", "_", "/", "=", "").Replace(s))
+		return base64.RawStdEncoding.DecodeString(strings.NewReplacer("-", "+", "_", "/", "=", "").Replace(string(text)))
 	}
 	return nil, errors.New("want padded standard base64")
 }

@@ -12,6 +12,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // A PublicKey is an Ed25519, ECDSA P-256 or ECDSA P-384 key that signs statements.
@@ -25,7 +26,7 @@ type PublicKey struct {
 // KeyID returns the id of a DER SubjectPublicKeyInfo: "sha256:" and its hash in hex.
 func KeyID(der []byte) string {
 	sum := sha256.Sum256(der)
-	return "sha256:" + hex.EncodeToString(sum[:])
+	return string(hex.AppendEncode(append(make([]byte, 0, 72), "sha256:"...), sum[:]))
 }
 
 // NewPublicKey returns the PublicKey of a key from the standard library.
@@ -59,6 +60,11 @@ func NewPublicKey(key crypto.PublicKey) (*PublicKey, error) {
 // ParsePublicKey parses a DER SubjectPublicKeyInfo. Only one encoding of a key is
 // accepted, so that a key cannot count twice under two ids.
 func ParsePublicKey(der []byte) (*PublicKey, error) {
+	// Package x509 would take a tenth of a signature check over the commonest key.
+	const ed25519Prefix = "\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00"
+	if raw, ok := strings.CutPrefix(string(der), ed25519Prefix); ok && len(raw) == ed25519.PublicKeySize {
+		return &PublicKey{id: KeyID(der), der: bytes.Clone(der), key: ed25519.PublicKey(raw)}, nil
+	}
 	key, err := x509.ParsePKIXPublicKey(der)
 	if err != nil {
 		return nil, errors.New("not a public key in SubjectPublicKeyInfo form")

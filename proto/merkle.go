@@ -10,7 +10,12 @@ import (
 )
 
 // LeafHash returns the RFC 6962 hash of a leaf.
-func LeafHash(leaf []byte) [sha256.Size]byte { return hash(rfc6962.DefaultHasher.HashLeaf(leaf)) }
+func LeafHash(leaf []byte) (sum [sha256.Size]byte) {
+	h := sha256.New()
+	h.Write([]byte{rfc6962.RFC6962LeafHashPrefix})
+	h.Write(leaf)
+	return hash(h.Sum(sum[:0]))
+}
 
 func nodeHash(left, right []byte) hash {
 	var b [1 + 2*sha256.Size]byte
@@ -20,12 +25,16 @@ func nodeHash(left, right []byte) hash {
 	return sha256.Sum256(b[:])
 }
 
-// hasher is the library's, with one allocation for each node in place of three.
-type hasher struct{ *rfc6962.Hasher }
+// A pathHasher is the library's hasher without its allocations. Each result
+// overwrites the last, which is all that climbing a path needs.
+type pathHasher struct {
+	*rfc6962.Hasher
+	last hash
+}
 
-func (hasher) HashChildren(left, right []byte) []byte {
-	h := nodeHash(left, right)
-	return h[:]
+func (h *pathHasher) HashChildren(left, right []byte) []byte {
+	h.last = nodeHash(left, right)
+	return h.last[:]
 }
 
 // Included reports whether path leads from leaf, at index, to the root of a tree of that size.
@@ -33,8 +42,8 @@ func Included(leaf []byte, index, size uint64, path [][]byte, root []byte) bool 
 	if slices.ContainsFunc(path, func(h []byte) bool { return len(h) != sha256.Size }) {
 		return false
 	}
-	h := LeafHash(leaf)
-	return proof.VerifyInclusion(hasher{rfc6962.DefaultHasher}, index, size, h[:], path, root) == nil
+	h := &pathHasher{rfc6962.DefaultHasher, LeafHash(leaf)}
+	return proof.VerifyInclusion(h, index, size, h.last[:], path, root) == nil
 }
 
 // Covers reports whether the seal names the right prefix, given its inclusion
@@ -44,9 +53,9 @@ func (s *Seal) Covers(size uint64, path [][]byte) bool {
 	if s.Size+1 != size || len(path) == 0 {
 		return false
 	}
-	root := path[0]
+	root, h := path[0], new(pathHasher)
 	for _, left := range path[1:] {
-		root = hasher{}.HashChildren(left, root)
+		root = h.HashChildren(left, root)
 	}
 	return bytes.Equal(root, s.Root)
 }

@@ -1,6 +1,7 @@
 package proto
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -56,65 +57,78 @@ func parsePayload(payload []byte) (Predicate, error) {
 	var (
 		typ, predicateType string
 		subjects           []inTotoSubject
-		predicate          []byte
+		p                  Predicate
+		early              []byte // a predicate that came before its type
 	)
 	err := decode(payload, strict, func(d *decoder) error {
-		return d.object(func(name string) (err error) {
-			switch name {
+		return d.object(func(name []byte) (err error) {
+			switch string(name) {
 			case "_type":
 				typ, err = d.string()
 			case "subject":
 				subjects, err = d.subjects()
 			case "predicateType":
 				predicateType, err = d.string()
-			case "predicate": // its type may come after it
-				predicate, err = d.ReadValue()
-				predicate = payload[int(d.InputOffset())-len(predicate) : d.InputOffset()]
+				p = predicateOf(predicateType)
+			case "predicate":
+				if p != nil {
+					return d.message(p)
+				}
+				early, err = d.ReadValue()
+				early = bytes.Clone(early)
 			default:
 				err = errUnknownMember
 			}
 			return err
 		})
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, fmt.Errorf("payload: %w", err)
-	}
-	if typ != statementType {
+	case typ != statementType:
 		return nil, fmt.Errorf("_type is %.80q, not %q", typ, statementType)
-	}
-	kind, prefixed := strings.CutPrefix(predicateType, predicatePrefix)
-	kind, suffixed := strings.CutSuffix(kind, predicateSuffix)
-	p := newPredicate(Kind(kind))
-	if !prefixed || !suffixed || p == nil {
+	case p == nil:
 		return nil, fmt.Errorf("predicateType %.80q is not a kind of Muster statement", predicateType)
+	case early != nil:
+		err = decodeMessage(early, strict, p)
 	}
-	if err = decodeMessage(predicate, strict, p); err == nil {
+	if err == nil {
 		err = p.validate()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", kind, err)
+		return nil, fmt.Errorf("%s: %w", p.kind(), err)
 	}
 	if !slices.Equal(subjects, inTotoSubjects(p)) {
-		return nil, fmt.Errorf("%s: the in-toto subjects differ from the predicate's", kind)
+		return nil, fmt.Errorf("%s: the in-toto subjects differ from the predicate's", p.kind())
 	}
 	return p, nil
+}
+
+// predicateOf returns an empty predicate of a type, or nil if the type is not one of Muster's.
+func predicateOf(predicateType string) Predicate {
+	kind, prefixed := strings.CutPrefix(predicateType, predicatePrefix)
+	kind, suffixed := strings.CutSuffix(kind, predicateSuffix)
+	if !prefixed || !suffixed {
+		return nil
+	}
+	return newPredicate(Kind(kind))
 }
 
 func (d *decoder) subjects() (subjects []inTotoSubject, err error) {
 	err = d.array(func() error {
 		var s inTotoSubject
 		digests := 0
-		err := d.object(func(name string) (err error) {
-			switch name {
+		err := d.object(func(name []byte) (err error) {
+			switch string(name) {
 			case "name":
 				s.name, err = d.string()
 				return err
 			case "digest":
-				return d.object(func(algorithm string) (err error) {
+				return d.object(func(algorithm []byte) (err error) {
 					if digests++; digests > 1 {
 						return errors.New("want one digest")
 					}
-					s.algorithm = algorithm
+					s.algorithm = string(algorithm)
 					s.digest, err = d.string()
 					return err
 				})

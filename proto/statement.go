@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -187,10 +188,10 @@ func (s *Statement) Reencode(keys ...*PublicKey) *Statement {
 func ParseSubmission(data []byte) (*Submission, error) {
 	s, bare := new(Submission), new(Envelope)
 	err := decode(data, lenient, func(d *decoder) error {
-		return d.object(func(name string) error {
-			for _, m := range []protoreflect.Message{s.ProtoReflect(), bare.ProtoReflect()} {
-				if f := m.Descriptor().Fields().ByJSONName(name); f != nil && d.PeekKind() != 'n' {
-					return d.field(m, f)
+		return d.object(func(name []byte) error {
+			for _, m := range []Message{s, bare} {
+				if i, known := fieldsOf(m)[string(name)]; known && d.PeekKind() != 'n' {
+					return d.value(reflect.ValueOf(m).Elem().Field(i))
 				}
 			}
 			return d.skip()

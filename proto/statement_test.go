@@ -170,10 +170,11 @@ func TestAKeyHasOneEncoding(t *testing.T) {
 	der := fake.Public("key")
 	padded := slices.Concat([]byte{0x30, der[1] + 2}, der[2:], []byte{5, 0}) // package x509 skips the extra element
 	for want, der := range map[string][]byte{
-		"not a public key": der[:len(der)-1],
-		"canonical":        padded,
-		"curve P-521":      must(x509.MarshalPKIXPublicKey(must(ecdsa.GenerateKey(elliptic.P521(), rand.Reader)).Public())),
-		"rsa.PublicKey":    must(x509.MarshalPKIXPublicKey(&rsa.PublicKey{N: big.NewInt(1<<61 - 1), E: 3})),
+		"not a public key":     der[:len(der)-1],
+		"SubjectPublicKeyInfo": der[12:],
+		"canonical":            padded,
+		"curve P-521":          must(x509.MarshalPKIXPublicKey(must(ecdsa.GenerateKey(elliptic.P521(), rand.Reader)).Public())),
+		"rsa.PublicKey":        must(x509.MarshalPKIXPublicKey(&rsa.PublicKey{N: big.NewInt(1<<61 - 1), E: 3})),
 	} {
 		_, err := proto.ParsePublicKey(der)
 		wantError(t, err, want)

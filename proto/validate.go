@@ -21,7 +21,7 @@ type header interface {
 }
 
 // want returns nil if ok, and otherwise an error that names a field and its value.
-func want(ok bool, field, form string, value any) error {
+func want[T any](ok bool, field, form string, value T) error {
 	if ok {
 		return nil
 	}
