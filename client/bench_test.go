@@ -1,0 +1,159 @@
+//go:build unix
+
+package client_test
+
+import (
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/sha512"
+	"crypto/x509"
+	"fmt"
+	"math/big"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/muster-log/muster/client"
+	fake "github.com/muster-log/muster/internal/fakelog"
+	"github.com/muster-log/muster/proto"
+)
+
+// measure also reports the process's CPU time, which a busy machine disturbs less
+// than the clock's. Run with -cpu 1 for one core, and -cpu 1,2 to see what a second adds.
+func measure(b *testing.B, name string, op func() error) {
+	cpuTime := func() float64 {
+		var u syscall.Rusage
+		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &u); err != nil {
+			b.Fatal(err)
+		}
+		return float64(u.Utime.Nano() + u.Stime.Nano())
+	}
+	b.Run(name, func(b *testing.B) {
+		b.ReportAllocs()
+		start := cpuTime()
+		for b.Loop() {
+			if err := op(); err != nil {
+				b.Fatal(err)
+			}
+		}
+		b.ReportMetric((cpuTime()-start)/float64(b.N), "cpu-ns/op")
+	})
+}
+
+// millionRig is a node with eight GPUs, whose entries are spread over a log of a million.
+func millionRig() *rig {
+	r := newRig(proto.VendorAMD, "node", 8)
+	for _, e := range r.Entries[1:] {
+		e.Gap = 1_000_000 / uint64(len(r.Entries)-1)
+	}
+	return r
+}
+
+// signatures are bare checks, with keys parsed and messages laid out beforehand.
+type signatures []func() bool
+
+func (s signatures) check() error {
+	if i := slices.IndexFunc(s, func(valid func() bool) bool { return !valid() }); i >= 0 {
+		return fmt.Errorf("signature %d is invalid", i)
+	}
+	return nil
+}
+
+// proofSignatures returns the log's, the witnesses', and one for each entry.
+func proofSignatures(s *fake.Scene) (all signatures) {
+	add := func(name, message string) {
+		key, signed := fake.Key(name).(ed25519.PrivateKey), []byte(message)
+		public, sig := key.Public().(ed25519.PublicKey), ed25519.Sign(key, signed)
+		all = append(all, func() bool { return ed25519.Verify(public, signed, sig) })
+	}
+	head := new(fake.Log).Head(fake.Origin)
+	add(s.LogKey, head)
+	for _, c := range s.Cosignatures {
+		add(c.Witness, head)
+	}
+	for _, e := range s.Entries {
+		add(e.Signers[0], e.Payload())
+	}
+	return all
+}
+
+// hardwareSignatures returns each report's, the CRL's, and each distinct certificate's but the roots'.
+func hardwareSignatures(b *proto.Bundle) (all signatures) {
+	seen := map[string]bool{}
+	add := func(ders [][]byte, signed, r, s []byte) (root *x509.Certificate) {
+		chain := orPanic(x509.ParseCertificates(slices.Concat(ders...)))
+		for i, c := range chain[:len(chain)-1] {
+			if !seen[string(c.Raw)] {
+				seen[string(c.Raw)], all = true, append(all, func() bool { return c.CheckSignatureFrom(chain[i+1]) == nil })
+			}
+		}
+		all = append(all, func() bool {
+			digest := sha512.Sum384(signed)
+			return ecdsa.Verify(chain[0].PublicKey.(*ecdsa.PublicKey), digest[:], new(big.Int).SetBytes(r), new(big.Int).SetBytes(s))
+		})
+		return chain[len(chain)-1]
+	}
+	for _, d := range b.Devices {
+		end := len(d.Report) - 96
+		add(d.Certificates, d.Report[:end], d.Report[end:][:48], d.Report[end+48:])
+	}
+	sig := slices.Clone(b.Cpu.Report[0x2A0:][:144])
+	slices.Reverse(sig)
+	root, crl := add(b.Cpu.Certificates, b.Cpu.Report[:0x2A0], sig[72:], sig[:72]), orPanic(x509.ParseRevocationList(b.Cpu.Crls[0]))
+	return append(all, func() bool { return crl.CheckSignatureFrom(root) == nil })
+}
+
+// BenchmarkProof checks a node's proof from its JSON, without hardware reports.
+func BenchmarkProof(b *testing.B) {
+	r := millionRig()
+	policy, claims := orPanic(client.ParsePolicy(r.PolicyFile())), orPanic(client.ClaimsOf(r.bundle()))
+	check := func(v *client.Verifier, text []byte, claims client.Claims) error {
+		proof, err := proto.ParseProof(text)
+		if err != nil {
+			return err
+		}
+		return v.CheckNodeProof(proof, claims, fake.Now())
+	}
+	text := proto.Marshal(r.Proof())
+	measure(b, "signatures", proofSignatures(r.Scene).check)
+	measure(b, "cold", func() error { return check(orPanic(client.NewVerifier(policy)), text, claims) })
+
+	// Each machine is new to the verifier: there are more of them than its cache holds.
+	const machines = 1100
+	shared := len(r.Entries)
+	for i := range machines {
+		r.Add(fake.Machine("fleet", fake.Chip(fmt.Sprint(i)), claims.Hardware.GPUs...))
+	}
+	r.First(proto.KindMachine).Hidden = true
+	proof := r.Proof()
+	common, each := proof.Entries[:shared-1], proof.Entries[shared-1:]
+	var (
+		texts [][]byte
+		cpus  []string
+	)
+	for i, e := range each {
+		proof.Entries = append(slices.Clone(common), e)
+		texts, cpus = append(texts, proto.Marshal(proof)), append(cpus, fake.Chip(fmt.Sprint(i)))
+	}
+	v, next := orPanic(client.NewVerifier(policy)), 0
+	measure(b, "warm", func() error {
+		next = (next + 1) % machines
+		claims.Hardware.CPU = cpus[next]
+		return check(v, texts[next], claims)
+	})
+}
+
+// BenchmarkNode checks a simulated SEV-SNP node with eight GPUs from its JSON, with an empty cache.
+func BenchmarkNode(b *testing.B) {
+	r := millionRig()
+	policy, bundle := orPanic(client.ParsePolicy(r.PolicyFile())), r.bundle()
+	text := proto.Marshal(bundle)
+	measure(b, "signatures", append(proofSignatures(r.Scene), hardwareSignatures(bundle)...).check)
+	measure(b, "cold", func() error {
+		bundle, err := proto.ParseBundle(text)
+		if err == nil {
+			_, err = orPanic(client.NewVerifier(policy)).VerifyNode(bundle, r.nonce, fake.Now())
+		}
+		return err
+	})
+}
