@@ -114,6 +114,8 @@ func TestAnErrorNamesItsPlaceAndCause(t *testing.T) {
 		"{}x":                               "data after",
 		`{"seal":"a","seal":"b"}`:           "proof: jsontext: duplicate",
 		`{"seal":x}`:                        "invalid character",
+		`{"seal":"a`:                        "unexpected EOF",
+		`{"sealPath":["AAAA!!!!"]}`:         "want padded standard base64",
 		`{"seal":1}`:                        `"/seal": want a string`,
 		`{"later":[x]}`:                     "invalid character",
 		`{"later":[`:                        "unexpected EOF",
@@ -134,6 +136,7 @@ func TestAnErrorNamesItsPlaceAndCause(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		`{"version":"1"}`:                         "want a number",
+		`{"version":1.}`:                          "invalid character",
 		`{"issued":1}`:                            "want a string",
 		`{"issued":"soon"}`:                       "want a time",
 		`{"services":[{"maxLifetime":1}]}`:        "want a string",

@@ -150,7 +150,7 @@ func (s *Statement) SignedBy(key *PublicKey) bool {
 func (s *Statement) Signers(keys []*PublicKey) int {
 	signed := map[string]bool{}
 	for _, k := range keys {
-		if !signed[k.ID()] && s.SignedBy(k) {
+		if s.SignedBy(k) {
 			signed[k.ID()] = true
 		}
 	}

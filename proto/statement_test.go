@@ -115,6 +115,9 @@ func TestASignatureCountsOnceAndOnlyUnderItsOwnKey(t *testing.T) {
 	if n := s.Signers([]*proto.PublicKey{a, a, b, public("c")}); n != 2 || len(s.Envelope.Signatures) != 2 {
 		t.Errorf("%d signers of %d signatures", n, len(s.Envelope.Signatures))
 	}
+	if got := s.Reencode(a, b, a).Envelope.Signatures; len(got) != 2 {
+		t.Errorf("stored with %d signatures", len(got))
+	}
 	first, second := s.Envelope.Signatures[0], s.Envelope.Signatures[1]
 	first.Keyid, second.Keyid = second.Keyid, first.Keyid
 	if s.Signers([]*proto.PublicKey{a, b}) != 0 || len(s.Reencode(a, b).Envelope.Signatures) != 0 {

@@ -30,7 +30,7 @@ func TestEveryCloneAddressGivesOneSource(t *testing.T) {
 			}
 		}
 	}
-	for _, uri := range []string{"", "https://", "https://a b/c", "https://é.example/a", "://a/b", "https://user:secret/more@git.example/a", "user:secret/more@git.example/a", "https://user:secret@git.example/a b"} {
+	for _, uri := range []string{"", "https://", "@refs/a", "https://a b/c", "https://é.example/a", "://a/b", "https://user:secret/more@git.example/a", "user:secret/more@git.example/a", "https://user:secret@git.example/a b"} {
 		if got, err := proto.NormalizeSource(uri); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q gave %q, %v", uri, got, err)
 		}

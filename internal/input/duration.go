@@ -23,7 +23,7 @@ func Duration(s string) (time.Duration, error) {
 		}
 	}
 	d, err := time.ParseDuration(text)
-	if err != nil || d < 0 || days+d < 0 {
+	if err != nil || days+d < 0 {
 		return 0, fmt.Errorf("want a duration with its unit, such as 90d, 12h or 30m, not %.40q", s)
 	}
 	return days + d, nil

@@ -85,7 +85,7 @@ func TestCertificatesAreTheSameInEverySpelling(t *testing.T) {
 			t.Errorf("%.40q gave %d certificates, %v", data, len(got), err)
 		}
 	}
-	for _, data := range saved(one) {
+	for _, data := range append(saved(one), []byte(strings.ReplaceAll(one, "\n", "\r"))) {
 		if !bytes.Equal(input.DER(data), der) {
 			t.Errorf("%.40q is not read as its DER", data)
 		}

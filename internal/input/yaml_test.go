@@ -29,9 +29,9 @@ type settings struct {
 }
 
 func TestScalarsAreReadByTheirFieldNotByYAMLsGuess(t *testing.T) {
-	want := settings{Name: "1e10", MaxAge: 24 * time.Hour, Count: 7, Rate: 0.5, On: true, Words: []string{"no", "1e10"}, Lines: []line{{new(uint8(16))}}}
-	for _, data := range append(saved("name: &n 1e10\nMax-Age: 1d\nrate: .5\non: Yes\nwords: [no, *n]\nlines:\n  level: 0x10\n"),
-		[]byte("{\n\t\"name\": \"1e10\", \"maxAge\": \"24h\", \"rate\": 0.5, \"on\": true, \"words\": [\"no\", 1e10], \"lines\": [{\"level\": \"16\"}]\n}\n---\n")) {
+	want := settings{Name: "1e10", MaxAge: 24 * time.Hour, Count: 7, Rate: 0.5, On: true, Words: []string{"no", "1e10"}, Lines: []line{{new(uint8(255))}}}
+	for _, data := range append(saved("name: &n 1e10\nMax-Age: 1d\nrate: .5\non: Yes\nwords: [no, *n]\nlines:\n  level: 0xFF\n"),
+		[]byte("{\n\t\"name\": \"1e10\", \"maxAge\": \"24h\", \"rate\": 0.5, \"on\": true, \"words\": [\"no\", 1e10], \"lines\": [{\"level\": \"255\"}]\n}\n---\n")) {
 		got := settings{Count: 7}
 		if err := input.YAML(data, &got); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gave %+v, %v", data, got, err)
@@ -57,6 +57,8 @@ func TestAMistakeIsNamedWithItsPlace(t *testing.T) {
 		"bare: a":                            "unknown field",
 		"max_age: 1h\nmaxAge: 2h":            "line 2: maxAge: given twice",
 		"name:":                              "name: has no value",
+		"name: {a: b}":                       "name: want a single value",
+		"count: yes":                         "want a whole number",
 		"name: [a]":                          "name: want a single value",
 		"words: &w [a]\nlines: *w":           "an alias may stand for a single value only",
 		"lines: [{level: 1}, {level: 256}]":  "lines[1].level: want a whole number below 2^8",

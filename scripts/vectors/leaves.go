@@ -94,6 +94,7 @@ func (c *leafCases) seals() {
 	add(bad, "white space after", `}}`, "}}\n")
 	add(bad, "an escape in the prefix", `seal`, `se\u0061l`)
 	add(bad, "no final brace", `}}`, `}`)
+	add(bad, "white space for the final brace", `}}`, `} `)
 	add(bad, "a second member", `}}`, `},"payload":""}`)
 	add(bad, "no prefix", `{"seal":`, ``)
 	c.add(bad, "seal", "an empty leaf", "")
@@ -172,7 +173,7 @@ func (c *leafCases) values() {
 		add(bad, "the uint32 "+n, `"version":1`, `"version":`+n)
 	}
 	const issued = "2029-12-23T12:00:00Z"
-	for _, t := range []string{"2028-02-29T23:59:59.120Z", "1970-01-01T00:00:01Z", "9999-12-31T23:59:59Z"} {
+	for _, t := range []string{"2028-02-29T23:59:59.120Z", "1970-01-01T00:00:00Z", "9999-12-31T23:59:59Z"} {
 		add(good, "the time "+t, issued, t)
 	}
 	for _, t := range []string{

@@ -101,7 +101,7 @@ func (c *leafCases) images() {
 		}
 	}
 	uris(good, "file:///Image", "https://[::1]:8443/A@b", "https://a/"+strings.Repeat("a", 1014))
-	uris(bad, "a.example/b", "HTTPS://a/b", "https://", "https://A/b", "https://user@a/b", "https://a/b/", "https://a/b.git", "https://a/b c",
+	uris(bad, "a.example/b", "image", "HTTPS://a/b", "https://", "https://A/b", "https://user@a/b", "https://a/b/", "https://a/b.git", "https://a/b c",
 		"https://b/"+strings.Repeat("a", 1015))
 	for _, commit := range []string{"c0ffe", "C0FFEE", strings.Repeat("a", 65)} {
 		add(bad, fmt.Sprintf("the commit %.8s", commit), func(p *proto.Release) { p.Source.Commit = commit })
