@@ -1,4 +1,4 @@
-// Package story writes statements for tests. Keys, digests and hardware go by
+// Package story writes statements, and logs of them, for tests. Keys, digests and hardware go by
 // short names, and the same name always gives the same value.
 package story
 
@@ -85,12 +85,16 @@ func Witnesses() []string { return []string{"w1", "w2", "w3"} }
 // Policy returns a policy for the key "log", the root "root", and any two of the
 // [Witnesses], each at its name under the given URL.
 func (t *Teller) Policy(witnessURL string) *client.Policy {
-	text := "log " + expect.Must(notekey.LogVerifierKey(Origin, t.Key("log").Public())) + "\n"
-	for _, w := range Witnesses() {
+	return &client.Policy{Tlog: t.TlogPolicy(witnessURL, "log", Witnesses()), Roots: []*proto.PublicKey{t.Public("root")}, Threshold: 1, Service: Service}
+}
+
+// TlogPolicy returns that part of a policy, for other keys.
+func (t *Teller) TlogPolicy(witnessURL, log string, witnesses []string) *client.TlogPolicy {
+	text := "log " + expect.Must(notekey.LogVerifierKey(Origin, t.Key(log).Public())) + "\n"
+	for _, w := range witnesses {
 		text += fmt.Sprintf("witness %s %s %s/%[1]s\n", w, expect.Must(notekey.WitnessVerifierKey(w, t.Key(w).Public())), witnessURL)
 	}
-	tlog := expect.Must(client.ParseTlogPolicy(text + "group two 2 w1 w2 w3\nquorum two\n"))
-	return &client.Policy{Tlog: tlog, Roots: []*proto.PublicKey{t.Public("root")}, Threshold: 1, Service: Service}
+	return expect.Must(client.ParseTlogPolicy(text + "group two 2 " + strings.Join(witnesses, " ") + "\nquorum two\n"))
 }
 
 // Sign fills in what p leaves out of its header and its dates, and signs it.

@@ -1,0 +1,186 @@
+// Package mirror keeps a verified copy of a log's public files in a folder, which
+// any static file server can serve.
+//
+// A mirror checks that its files are the ones that a witnessed checkpoint commits
+// to. It does not judge them, so it keeps a log that has lied: that is the copy
+// which an auditor needs.
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/log/internal/disk"
+	"github.com/muster-log/muster/log/internal/published"
+	"github.com/muster-log/muster/log/storage"
+	"github.com/muster-log/muster/proto"
+)
+
+// The errors of [Sync] that are not an outage.
+var (
+	// ErrRefused marks a log whose files are wrong, or whose history is not the mirror's.
+	ErrRefused = errors.New("refused")
+	// ErrFolder marks a folder that cannot hold the mirror.
+	ErrFolder = errors.New("mirror folder")
+)
+
+// Config describes a mirror.
+type Config struct {
+	Policy *client.TlogPolicy
+	Source storage.Source
+	// Dir is created if it is missing.
+	Dir string
+	// Progress, if not nil, is told how many leaves the mirror has, of how many.
+	Progress func(done, total uint64)
+}
+
+// A Result says what a [Sync] did.
+type Result struct {
+	// From and Size are the number of leaves before and after.
+	From uint64 `json:"from"`
+	Size uint64 `json:"size"`
+	// Files and Bytes count what was added, the checkpoint aside.
+	Files int64 `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
+type mirror struct {
+	Config
+	local   storage.Source
+	scratch string
+
+	mu     sync.Mutex
+	result Result
+	filled []string // full tiles and bundles, whose partial files can go
+}
+
+// Sync brings the mirror up to the log's checkpoint. The checkpoint is written
+// last, so the folder is a whole log whenever Sync stops, and the next call
+// fetches only what it lacks.
+func Sync(ctx context.Context, c Config) (Result, error) {
+	m := &mirror{Config: c, local: storage.NewSource(c.Dir, nil), scratch: filepath.Join(c.Dir, ".mirror")}
+	if _, err := os.Stat(filepath.Join(c.Dir, ".state")); err == nil {
+		return Result{}, fmt.Errorf("%w: %s is a log's own store; name another folder", ErrFolder, c.Dir)
+	}
+	if err := disk.MkdirAll(m.scratch); err != nil {
+		return Result{}, inFolder(err)
+	}
+	if lock, err := disk.TryLock(filepath.Join(m.scratch, "lock")); err == nil {
+		defer lock.Close()
+	} else if !errors.Is(err, errors.ErrUnsupported) {
+		return Result{}, inFolder(err)
+	}
+	err := m.sync(ctx)
+	_, forked := errors.AsType[*published.ForkError](err)
+	if file, ok := errors.AsType[*published.FileError](err); forked || ok && !file.Missing {
+		err = fmt.Errorf("%w: %w; the mirror keeps its checkpoint, and muster audit writes evidence", ErrRefused, err)
+	}
+	return m.result, err
+}
+
+func inFolder(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ErrFolder, err)
+}
+
+func (m *mirror) sync(ctx context.Context) error {
+	// The mirror's own checkpoint may be from before the witnesses changed.
+	held, err := published.Latest(ctx, m.local, m.Policy)
+	if held.Checkpoint == nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w: %s holds another log, or its checkpoint is damaged: %w", ErrFolder, m.Dir, err)
+	}
+	latest, err := published.Latest(ctx, m.Source, m.Policy)
+	if err != nil {
+		return err
+	}
+	tree := &published.Tree{Source: m, Checkpoint: latest.Checkpoint, Verified: m.keep}
+	if held.Checkpoint != nil {
+		m.result.From, m.result.Size = held.Size, held.Size
+		if latest.Size < held.Size {
+			return fmt.Errorf("%w: the log serves %d leaves and the mirror has %d: it has rolled back, or is an older copy", ErrRefused, latest.Size, held.Size)
+		}
+		// Nothing is kept from another history: its tiles would take this one's names.
+		if extends, err := (&published.Tree{Source: m.Source, Checkpoint: latest.Checkpoint}).Extends(ctx, held.Checkpoint); err != nil {
+			return err
+		} else if !extends {
+			return &published.ForkError{Other: held}
+		}
+	}
+	for next := m.result.From; next < latest.Size; {
+		leaves, err := tree.Leaves(ctx, next, latest.Size)
+		if err == nil {
+			err = m.copyNamedFiles(ctx, tree, next, leaves)
+		}
+		if err != nil {
+			return err
+		}
+		if next += uint64(len(leaves)); m.Progress != nil {
+			m.Progress(next, latest.Size)
+		}
+	}
+	if err := disk.Replace(filepath.Join(m.Dir, storage.CheckpointPath), m.scratch, disk.Bytes([]byte(latest.Text))); err != nil {
+		return inFolder(err)
+	}
+	m.result.Size = latest.Size
+	for _, name := range m.filled {
+		if err := os.RemoveAll(name + ".p"); err != nil {
+			return inFolder(err)
+		}
+	}
+	return nil
+}
+
+// copyNamedFiles copies the attachments of statements and the checkpoints of seals.
+func (m *mirror) copyNamedFiles(ctx context.Context, tree *published.Tree, first uint64, leaves [][]byte) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(published.Fetches)
+	for i, leaf := range leaves {
+		g.Go(func() (err error) {
+			switch s, seal, _ := proto.ParseLeaf(leaf); {
+			case seal != nil:
+				_, err = tree.Witnessed(ctx, m.Policy, first+uint64(i)+1)
+			case s != nil:
+				if digest, _ := s.Attachment(); digest != "" {
+					_, err = tree.Blob(ctx, digest)
+				}
+			}
+			return err
+		})
+	}
+	return g.Wait()
+}
+
+// Read prefers a file that an interrupted Sync left. It is checked again.
+func (m *mirror) Read(ctx context.Context, path string) ([]byte, error) {
+	if data, err := m.local.Read(ctx, path); !errors.Is(err, fs.ErrNotExist) {
+		return data, inFolder(err)
+	}
+	return m.Source.Read(ctx, path)
+}
+
+func (m *mirror) keep(path string, data []byte) error {
+	name := filepath.Join(m.Dir, filepath.FromSlash(path))
+	err := disk.Create(name, m.scratch, disk.Bytes(data))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if strings.HasPrefix(path, "tile/") && !strings.Contains(path, ".p/") {
+		m.filled = append(m.filled, name)
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	m.result.Files++
+	m.result.Bytes += int64(len(data))
+	return inFolder(err)
+}

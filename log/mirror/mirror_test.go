@@ -1,0 +1,126 @@
+package mirror_test
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/muster-log/muster/internal/expect"
+	"github.com/muster-log/muster/log/internal/story"
+	"github.com/muster-log/muster/log/mirror"
+	"github.com/muster-log/muster/log/storage"
+)
+
+func sync(t *testing.T, l *story.Log, dir string) (mirror.Result, error) {
+	return mirror.Sync(t.Context(), mirror.Config{Policy: l.Policy.Tlog, Source: storage.NewSource(l.URL, nil), Dir: dir})
+}
+
+func read(dir, path string) []byte {
+	data, _ := os.ReadFile(filepath.Join(dir, path))
+	return data
+}
+
+// grow adds a machine and n other leaves, and returns the path of its attachment.
+func grow(l *story.Log, name string, n int) string {
+	for range n {
+		l.Append([]byte(name))
+	}
+	m := story.Machine(name)
+	m.Attachment = l.Attach([]byte(name))
+	l.Say(m, "fleet")
+	return storage.BlobPath(m.Attachment)
+}
+
+func TestAMirrorFetchesOnlyWhatItLacks(t *testing.T) {
+	l, dir := story.Chartered(t), filepath.Join(t.TempDir(), "new")
+	first := grow(l, "first", 0)
+	expect.Must(sync(t, l, dir))
+	second := grow(l, "second", 300)
+	l.Requests()
+	if r := expect.Must(sync(t, l, dir)); r.From != 4 || r.Size != 306 || r.Files != 7 || slices.Contains(l.Requests(), first) {
+		t.Errorf("the second sync gave %+v", r)
+	}
+	want := []string{first, second, "tile/0/000", "tile/0/001.p/50", "tile/1/000.p/1", "tile/entries/000", "tile/entries/001.p/50"}
+	if got := story.Files(t, dir); len(got) != len(want) {
+		t.Errorf("the mirror holds %q", got)
+	}
+
+	l.Now = l.Now.Add(time.Minute)
+	l.Publish()
+	expect.Must(sync(t, l, dir))
+	if got := l.Requests(); !slices.Equal(got, []string{"checkpoint"}) {
+		t.Errorf("an idle log was asked for %q", got)
+	}
+	for _, path := range append(want, "checkpoint", "witnessed/002", "witnessed/306") {
+		if got := read(dir, path); got == nil || !bytes.Equal(got, l.Get(path)) {
+			t.Errorf("%s differs from the log's", path)
+		}
+	}
+}
+
+func TestAFailedSyncKeepsTheLastCheckpointAndResumes(t *testing.T) {
+	l, dir := story.Chartered(t), t.TempDir()
+	expect.Must(sync(t, l, dir))
+	held, blob := l.Get("checkpoint"), grow(l, "machine", 300)
+	for _, status := range []int{http.StatusBadGateway, http.StatusNotFound} {
+		l.Fail(blob, status)
+		if _, err := sync(t, l, dir); err == nil || errors.Is(err, mirror.ErrRefused) {
+			t.Errorf("status %d gave %v", status, err)
+		}
+	}
+	if !bytes.Equal(read(dir, "checkpoint"), held) || read(dir, "tile/entries/000.p/2") == nil {
+		t.Error("the mirror lost its last checkpoint, or that checkpoint's files")
+	}
+	l.Fail(blob, 0)
+	l.Fail("tile/entries", http.StatusBadGateway)
+	expect.Must(sync(t, l, dir))
+}
+
+func TestNothingWrongIsKept(t *testing.T) {
+	for _, path := range []string{"tile/0/000", "tile/1/000.p/1", "tile/entries/000", "witnessed/304", "blob"} {
+		l, dir := story.Chartered(t), t.TempDir()
+		if blob := grow(l, "machine", 300); path == "blob" {
+			path = blob
+		}
+		bad := bytes.Clone(l.Get(path))
+		bad[5] ^= 1
+		l.Put(path, bad)
+		if _, err := sync(t, l, dir); !errors.Is(err, mirror.ErrRefused) || read(dir, path) != nil || read(dir, "checkpoint") != nil {
+			t.Errorf("a wrong %s gave %v", path, err)
+		}
+	}
+}
+
+func TestAnotherHistoryIsRefused(t *testing.T) {
+	l, dir := story.Chartered(t), t.TempDir()
+	grow(l, "ours", 1)
+	expect.Must(sync(t, l, dir))
+	files := story.Files(t, dir)
+	for n, want := range []string{"rolled back", "no part of", "no part of"} {
+		other := story.Chartered(t)
+		grow(other, "theirs", n)
+		_, err := sync(t, other, dir)
+		if expect.Error(t, err, want); !errors.Is(err, mirror.ErrRefused) || !slices.Equal(story.Files(t, dir), files) {
+			t.Errorf("got %v, and the mirror holds %q", err, story.Files(t, dir))
+		}
+	}
+	l.Cosigners = l.Cosigners[:1]
+	l.Publish()
+	_, err := sync(t, l, dir)
+	expect.Error(t, err, "no quorum")
+}
+
+func TestAFolderThatHoldsSomethingElseIsLeftAlone(t *testing.T) {
+	for _, name := range []string{"checkpoint", ".state"} {
+		dir := t.TempDir()
+		expect.Error(t, os.WriteFile(filepath.Join(dir, name), []byte("theirs"), 0o644), "")
+		if _, err := sync(t, story.Chartered(t), dir); !errors.Is(err, mirror.ErrFolder) || story.Files(t, dir) != nil {
+			t.Errorf("a folder with %s gave %v", name, err)
+		}
+	}
+}
