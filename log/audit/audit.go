@@ -1,0 +1,266 @@
+// Package audit checks a whole log, trusting nothing but a policy. It replays
+// every leaf through the rules, checks every seal, file and attachment, and
+// compares the history with what the witnesses hold.
+//
+// An audit keeps three things apart: [Misbehaviour], what it [CannotJudge], and
+// each [Notice]. For misbehaviour it writes evidence that anyone can check offline.
+package audit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/log/attach"
+	"github.com/muster-log/muster/log/internal/published"
+	"github.com/muster-log/muster/log/rules"
+	"github.com/muster-log/muster/log/storage"
+)
+
+// Config describes an audit. Only Policy and Log are required.
+type Config struct {
+	Policy *client.Policy
+	// Log is the log's URL, or a folder. What a URL serves is taken as the log's
+	// word. A folder is a copy, which may be old.
+	Log string
+	// State is a private folder in which to save progress, and resume from.
+	State string
+	// Offline leaves the witnesses unasked, so a split view goes unseen.
+	Offline bool
+	// CacheLag is for how long after a checkpoint is first seen a smaller one is
+	// put down to a cache or a replica, and not to a rollback.
+	CacheLag time.Duration
+
+	// HTTP reaches the log and the witnesses.
+	HTTP *http.Client
+	// Now replaces [time.Now].
+	Now func() time.Time
+	// Progress is told how many leaves have been audited, of how many.
+	Progress func(done, total uint64)
+	// Observe is given each new entry and finding before the state that covers it
+	// is saved, so at least once. If it fails, the Auditor is of no further use.
+	Observe func([]*Entry, []Finding) error
+}
+
+// An Auditor audits one log, again and again. It is not safe for concurrent use.
+type Auditor struct {
+	config  Config
+	source  storage.Source
+	folder  bool
+	checker *attach.Checker
+
+	rules  *rules.State
+	memory memory
+	// shown holds the checkpoints of devices' proofs.
+	shown []published.Signed
+	// announced holds the ids of the last run's findings that are made afresh in each.
+	announced map[string]bool
+
+	unsaved  bool
+	nextSave time.Time
+	failed   error
+}
+
+// Open returns an auditor at the saved state, if there is one. Close it to save.
+func Open(c Config) (*Auditor, error) {
+	if c.Now == nil {
+		c.Now = time.Now
+	}
+	if c.Observe == nil {
+		c.Observe = func([]*Entry, []Finding) error { return nil }
+	}
+	if c.HTTP == nil {
+		transport := http.DefaultTransport.(*http.Transport).Clone()
+		transport.MaxIdleConnsPerHost = 3 * published.Fetches
+		c.HTTP = &http.Client{Transport: transport}
+	}
+	checker, err := attach.NewChecker(c.Policy)
+	if err != nil {
+		return nil, err
+	}
+	a := &Auditor{config: c, checker: checker, source: storage.NewSource(c.Log, c.HTTP), rules: rules.New(c.Policy.Tlog.Origin())}
+	if a.folder = !strings.HasPrefix(c.Log, "http://") && !strings.HasPrefix(c.Log, "https://"); a.folder {
+		if info, err := os.Stat(c.Log); err != nil || !info.IsDir() {
+			return nil, fmt.Errorf("log %q is neither an http or https URL nor a folder", c.Log)
+		}
+	}
+	return a, a.load()
+}
+
+// A run is one pass over what is new.
+type run struct {
+	*Auditor
+	now    time.Time
+	report Report
+	// head is the checkpoint being audited, and tree its files.
+	head published.Signed
+	tree *published.Tree
+	// owed is the largest tree that a quorum of witnesses holds.
+	owed *debt
+	// current holds the findings that describe the present: the next run makes
+	// them again if they still hold. Those about history are in memory.Found.
+	current []Finding
+	// entries and news wait for Observe.
+	entries []*Entry
+	news    []Finding
+}
+
+// Run audits whatever is new, and reports on the whole log. An error means that
+// ctx ended, or that the state or Observe failed: what is wrong with the log,
+// an outage included, is a finding.
+func (a *Auditor) Run(ctx context.Context) (*Report, error) {
+	if a.failed != nil {
+		return nil, a.failed
+	}
+	r := &run{Auditor: a, now: a.config.Now()}
+	r.report = Report{Origin: a.rules.Origin(), Resumed: a.rules.Size(), Witnesses: map[string]uint64{}}
+	r.audit(ctx)
+	if ctx.Err() == nil {
+		r.announce()
+	}
+	if err := cmp.Or(r.commit(), ctx.Err()); err != nil {
+		return nil, err
+	}
+	return r.conclude(), nil
+}
+
+func (r *run) audit(ctx context.Context) {
+	// The witnesses come first, so that an honest log has caught up with them by
+	// the time that it is asked.
+	claims := r.askWitnesses(ctx)
+	err := r.readHead(ctx, claims)
+	if err == nil {
+		err = r.compare(ctx, claims)
+	}
+	if err == nil {
+		err = r.retryAttachments(ctx)
+	}
+	if err == nil {
+		err = r.replay(ctx)
+	}
+	if err == nil {
+		r.checkRoots()
+		err = r.reviewImages(ctx)
+	}
+	if err != nil && !errors.Is(err, errReported) {
+		r.stopped(err)
+	} else {
+		r.memory.Stuck = nil
+	}
+	if err := r.rules.Err(); err != nil {
+		r.flag(UnknownRules.about("", "%v", err))
+	}
+	for _, source := range slices.Sorted(maps.Keys(r.memory.Standing)) {
+		r.flag(r.memory.Standing[source]...)
+	}
+}
+
+// errReported ends a run whose findings already say why.
+var errReported = errors.New("audit stopped")
+
+// stopped explains an error that ended the run.
+func (r *run) stopped(err error) {
+	file, ok := errors.AsType[*published.FileError](err)
+	if !ok {
+		r.flag(Outage.about("", "%v", err))
+		return
+	}
+	if stuck := r.memory.Stuck; stuck == nil || stuck.Size != r.rules.Size() {
+		r.memory.Stuck, r.unsaved = &mark{r.rules.Size(), r.report.Witnessed}, true
+	}
+	r.flag(r.badFile(file, r.memory.Stuck.Time, r.rules.Size()))
+}
+
+// badFile judges a file that has been due since some time, and is needed at index.
+func (r *run) badFile(file *published.FileError, since time.Time, index uint64) Finding {
+	e := exhibit{Checkpoint: r.head.Text, Index: index, Path: file.Path}
+	switch {
+	case !file.Missing:
+		return Mismatch.about(file.Path, "%v", file).shownBy(e)
+	case r.folder || r.overdue(since):
+		return Withheld.about(file.Path, "%v, and a quorum had cosigned it by %s", file, stamp(since)).shownBy(e)
+	}
+	return Unpublished.about(file.Path, "%v; it counts as withheld from %s", file, stamp(since.Add(r.config.Policy.Freshness())))
+}
+
+func (r *run) overdue(since time.Time) bool { return r.now.Sub(since) > r.config.Policy.Freshness() }
+
+// flag adds findings about the present.
+func (r *run) flag(findings ...Finding) { r.current = append(r.current, findings...) }
+
+// record adds a finding about history, which every later report repeats.
+func (r *run) record(f Finding) {
+	r.memory.Found.add(f)
+	r.news, r.unsaved = append(r.news, f), true
+}
+
+// announce passes on the findings about the present that the last run lacked.
+func (r *run) announce() {
+	seen := map[string]bool{}
+	r.current = slices.DeleteFunc(r.current, func(f Finding) bool {
+		repeat := seen[f.ID]
+		if seen[f.ID] = true; !repeat && !r.announced[f.ID] {
+			r.news = append(r.news, f)
+		}
+		return repeat
+	})
+	r.announced = seen
+}
+
+// commit hands over the news and then, if it is time, saves the state.
+func (r *run) commit() error {
+	if r.failed == nil && len(r.entries)+len(r.news) > 0 {
+		r.failed = r.config.Observe(r.entries, r.news)
+		r.entries, r.news = nil, nil
+	}
+	if r.failed == nil && !time.Now().Before(r.nextSave) {
+		r.failed = r.save()
+	}
+	return r.failed
+}
+
+func (r *run) conclude() *Report {
+	found := r.memory.Found
+	all := tally{append([]Finding{}, found.Findings...), map[Code]int{}, slices.Clone(found.Exhibits)}
+	maps.Copy(all.Counts, found.Counts)
+	for _, f := range r.current {
+		all.add(f)
+	}
+	// By index, so that the order does not depend on where a run was resumed.
+	rank := func(f Finding) int { return slices.Index([]Class{Misbehaviour, CannotJudge, Notice}, f.Class) }
+	index := func(f Finding) uint64 { return cmp.Or(f.Entry, &Entry{}).Index }
+	slices.SortFunc(all.Findings, func(a, b Finding) int {
+		return cmp.Or(rank(a)-rank(b), cmp.Compare(index(a), index(b)), strings.Compare(a.ID, b.ID))
+	})
+	r.report.Findings, r.report.Counts, r.report.exhibits = all.Findings, all.Counts, all.Exhibits
+	r.report.Covered = r.memory.Covered
+	r.report.Covered.Leaves = r.rules.Size()
+	return &r.report
+}
+
+// earlierWidths lists the partial files of a tile in a copy, so that no file in
+// it goes unchecked. A log's own store may hold some that were never published.
+func (a *Auditor) earlierWidths() func(string) []int {
+	if _, err := os.Stat(filepath.Join(a.config.Log, ".state")); !a.folder || err == nil {
+		return nil
+	}
+	return func(path string) (widths []int) {
+		files, _ := os.ReadDir(filepath.Join(a.config.Log, filepath.FromSlash(path)+".p")) // most tiles have none
+		for _, f := range files {
+			if n, err := strconv.Atoi(f.Name()); err == nil {
+				widths = append(widths, n)
+			}
+		}
+		return widths
+	}
+}

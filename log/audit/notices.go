@@ -1,0 +1,169 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	pb "google.golang.org/protobuf/proto"
+
+	"github.com/muster-log/muster/log/rules"
+	"github.com/muster-log/muster/proto"
+)
+
+// ShortLife is the life below which a release or a machine is a notice: one that
+// comes and goes within a day may have been meant for a few victims.
+const ShortLife = 24 * time.Hour
+
+// notice looks at a valid statement for what is allowed, and unusual.
+func (r *run) notice(it item, e *Entry, result rules.Result) {
+	s, m := it.Statement, &r.memory
+	switch s.Kind {
+	case proto.KindCharter:
+		if n := len(m.Charters); n > 0 {
+			changes := charterChanges(m.Charters[n-1].statement.Charter(), s.Charter())
+			r.record(CharterChanged.at(e, "version %d %s; it ends %d other entries", s.Charter().Version, changes, len(e.Ends)-1))
+		}
+		m.Charters = append(m.Charters, savedCharter{e.Index, slices.Clone(it.Bytes), s})
+	case proto.KindFloor:
+		if last, err := proto.ParseStatement(m.Floors[s.Service]); err == nil {
+			if lowered := lowerings(last.Floor(), s.Floor()); lowered != nil {
+				r.record(FloorLowered.at(e, "version %d %s", s.Floor().Version, strings.Join(lowered, "; ")))
+			}
+		}
+		m.Floors[s.Service] = slices.Clone(it.Bytes)
+	case proto.KindBuild, proto.KindRelease:
+		m.addImage(e.Index, s)
+	}
+	if len(result.Lifted) > 0 {
+		r.record(Lifted.at(e, "it approves again what was revoked by entries %v", result.Lifted))
+	}
+	// Backdating the whole statement does what --as-of does.
+	if digest, at := s.Attachment(); digest != "" && (at.Before(s.Issued) || it.exact && it.time.Sub(at) > ShortLife) {
+		r.record(AsOf.at(e, "its attachment is judged as of %s", stamp(at)))
+	}
+	if it.exact {
+		r.noticeShortLives(s, e)
+	}
+}
+
+// The young are the releases and machines that were first witnessed within one
+// minute, as a set of bits from index First on. There may be millions in a day.
+type young struct {
+	Time  time.Time
+	First uint64
+	Bits  []byte
+}
+
+func (y *young) has(index uint64) bool {
+	i := index - y.First
+	return index >= y.First && i/8 < uint64(len(y.Bits)) && y.Bits[i/8]>>(i%8)&1 == 1
+}
+
+func (y *young) add(index uint64) {
+	i := index - y.First
+	y.Bits = append(y.Bits, make([]byte, int(i/8)+1-len(y.Bits))...)
+	y.Bits[i/8] |= 1 << (i % 8)
+}
+
+func (r *run) noticeShortLives(s *proto.Statement, e *Entry) {
+	m := &r.memory
+	for len(m.Young) > 0 && e.Witnessed.Sub(m.Young[0].Time) >= ShortLife {
+		m.Young = m.Young[1:]
+	}
+	var brief []uint64
+	for _, index := range e.Ends {
+		if slices.ContainsFunc(m.Young, func(y young) bool { return y.has(index) }) {
+			brief = append(brief, index)
+		}
+	}
+	if brief != nil {
+		r.record(ShortLived.at(e, "it ends %d releases or machines within a day of their approval: entries %v", len(brief), brief[:min(len(brief), MaxListed)]))
+	}
+	if s.Kind == proto.KindRelease && s.NotAfter().Sub(e.Witnessed) < ShortLife-time.Hour { // an approval for one day is not
+		r.record(ShortLived.at(e, "it was witnessed at %s, and expires at %s", stamp(e.Witnessed), stamp(s.NotAfter())))
+	}
+	if s.Kind == proto.KindRelease || s.Kind == proto.KindMachine {
+		if n := len(m.Young); n == 0 || e.Witnessed.Sub(m.Young[n-1].Time) >= time.Minute {
+			m.Young = append(m.Young, young{Time: e.Witnessed, First: e.Index})
+		}
+		m.Young[len(m.Young)-1].add(e.Index)
+	}
+}
+
+func charterChanges(old, next *proto.Charter) string {
+	var changes []string
+	say := func(format string, args ...any) { changes = append(changes, fmt.Sprintf(format, args...)) }
+	if !pb.Equal(&proto.Charter{Roots: old.Roots, Threshold: old.Threshold}, &proto.Charter{Roots: next.Roots, Threshold: next.Threshold}) {
+		say("changes the roots to %d of %d", next.Threshold, len(next.Roots))
+	}
+	for _, was := range old.Services {
+		for _, k := range was.Keys {
+			if id := proto.KeyID(k.PublicKey); next.Service(was.Name).Key(id) == nil {
+				say("drops %.32q key %s from %s", k.Role, id, was.Name)
+			}
+		}
+	}
+	for _, s := range next.Services {
+		was := old.Service(s.Name)
+		if was.GetMinBuilders() != s.MinBuilders || !pb.Equal(was.GetMaxLifetime(), s.MaxLifetime) {
+			say("gives %s %d builders and approvals of up to %s", s.Name, s.MinBuilders, s.MaxLifetime.AsDuration())
+		}
+		for _, k := range s.Keys {
+			switch id := proto.KeyID(k.PublicKey); {
+			case was.Key(id) == nil:
+				say("adds %.32q key %s to %s", k.Role, id, s.Name)
+			case !pb.Equal(was.Key(id), k):
+				say("changes key %s of %s (role %.32q, organisation %.64q, retired %t)", id, s.Name, k.Role, k.Organisation, k.Retired)
+			}
+		}
+	}
+	if changes == nil {
+		return "changes no key or limit"
+	}
+	return strings.Join(changes, "; ")
+}
+
+// lowerings lists what a floor accepts that the last one refused.
+func lowerings(old, next *proto.Floor) (lowered []string) {
+	// Each line of either floor stands for the chips that it is the most specific for.
+	for _, chip := range slices.Concat(next.Snp, old.Snp) {
+		was, now := lineFor(old, chip), lineFor(next, chip)
+		var change string
+		switch {
+		case now == nil:
+			continue
+		case was == nil:
+			change = fmt.Sprintf("accepts more %.32q processors", chip.Product)
+		case now.BootLoader < was.BootLoader || now.Tee < was.Tee || now.Snp < was.Snp || now.Microcode < was.Microcode || now.Fmc < was.Fmc:
+			change = fmt.Sprintf("lowers the TCB of %.32q", chip.Product)
+		default:
+			continue
+		}
+		if !slices.Contains(lowered, change) {
+			lowered = append(lowered, change)
+		}
+	}
+	for _, status := range next.Tdx.GetStatuses() {
+		if !slices.Contains(old.Tdx.GetStatuses(), status) {
+			lowered = append(lowered, fmt.Sprintf("accepts the TDX status %.64q", status))
+		}
+	}
+	if next.Tdx != nil && next.Tdx.MinEvaluation < old.Tdx.GetMinEvaluation() {
+		lowered = append(lowered, fmt.Sprintf("lowers the TDX evaluation number to %d", next.Tdx.MinEvaluation))
+	}
+	return lowered
+}
+
+// lineFor returns the most specific line that covers all of another's chips.
+func lineFor(f *proto.Floor, chip *proto.SnpFloor) (best *proto.SnpFloor) {
+	covers := func(line, chip *uint32) bool { return line == nil || chip != nil && *line == *chip }
+	for _, l := range f.Snp {
+		if l.Product == chip.Product && covers(l.Model, chip.Model) && covers(l.Stepping, chip.Stepping) &&
+			(best == nil || best.Model == nil || l.Stepping != nil) {
+			best = l
+		}
+	}
+	return best
+}

@@ -1,0 +1,322 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/log/attach"
+	"github.com/muster-log/muster/log/internal/published"
+	"github.com/muster-log/muster/log/rules"
+	"github.com/muster-log/muster/proto"
+)
+
+// maxGroup is the most leaves that wait for a seal to tell their time.
+const maxGroup = 4 * published.Batch
+
+// An item is a leaf with all that can be learnt before its turn.
+type item struct {
+	*rules.Leaf
+	// kept is the checkpoint that the log kept for a seal, and keptErr its fault.
+	kept    *published.Signed
+	keptErr error
+	clock
+}
+
+// A clock says by when a leaf was public.
+type clock struct {
+	time       time.Time
+	checkpoint string
+	// exact is false if the leaf may be much older: its own checkpoint is
+	// missing, or was cosigned by witnesses that the policy no longer names.
+	exact bool
+}
+
+// replay audits the new leaves. One batch is fetched and its signatures are
+// checked while the last is applied.
+func (r *run) replay(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var (
+		reading sync.WaitGroup
+		readErr error
+		keys    atomic.Pointer[rules.Keys]
+	)
+	defer reading.Wait()
+	defer cancel()
+	keys.Store(r.rules.Keys())
+	batches, from := make(chan []item), r.rules.Size()
+	reading.Go(func() {
+		defer close(batches)
+		readErr = r.read(ctx, from, &keys, batches)
+	})
+	for batch := range batches {
+		var due []attachment
+		for _, it := range batch {
+			if a, ok := r.apply(it); ok {
+				due = append(due, a)
+			}
+		}
+		keys.Store(r.rules.Keys())
+		r.unsaved = true
+		outage := r.checkAttachments(ctx, due)
+		if err := r.commit(); err != nil {
+			return err
+		}
+		if r.config.Progress != nil {
+			r.config.Progress(r.rules.Size(), r.head.Size)
+		}
+		if err := errors.Join(outage, ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return readErr
+}
+
+// read sends batches that end in a seal, as far as there are any.
+func (r *run) read(ctx context.Context, next uint64, keys *atomic.Pointer[rules.Keys], batches chan<- []item) error {
+	var waiting []item
+	for next < r.head.Size {
+		leaves, err := r.tree.Leaves(ctx, next, r.head.Size)
+		if err != nil {
+			return err
+		}
+		items, err := r.prepare(ctx, next, keys.Load().PrepareAll(leaves))
+		if err != nil {
+			return err
+		}
+		waiting, next = append(waiting, items...), next+uint64(len(items))
+		n := len(waiting)
+		if next < r.head.Size && n < maxGroup {
+			for n > 0 && waiting[n-1].kept == nil {
+				n--
+			}
+		}
+		if n == 0 {
+			continue
+		}
+		r.tellTime(waiting[:n])
+		select {
+		case batches <- waiting[:n]:
+			waiting = slices.Clone(waiting[n:])
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (r *run) prepare(ctx context.Context, first uint64, leaves []*rules.Leaf) ([]item, error) {
+	items := make([]item, len(leaves))
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(published.Fetches)
+	for i, l := range leaves {
+		it := &items[i]
+		if it.Leaf = l; l.Seal == nil {
+			continue
+		}
+		g.Go(func() error {
+			it.kept, it.keptErr = r.tree.Witnessed(ctx, r.config.Policy.Tlog, first+uint64(i)+1)
+			if _, forked := errors.AsType[*published.ForkError](it.keptErr); forked || isFileError(it.keptErr) {
+				return nil
+			}
+			return it.keptErr
+		})
+	}
+	return items, g.Wait()
+}
+
+func isFileError(err error) bool {
+	_, ok := errors.AsType[*published.FileError](err)
+	return ok
+}
+
+// tellTime gives each leaf the time of the next witnessed checkpoint.
+func (r *run) tellTime(items []item) {
+	c := clock{r.report.Witnessed, r.head.Text, false}
+	for i := len(items) - 1; i >= 0; i-- {
+		if kept := items[i].kept; kept != nil {
+			c.exact = false
+			if t, ok := kept.Witnessed(); ok && !t.After(r.now.Add(client.MaxSkew)) {
+				c = clock{t, kept.Text, true}
+			}
+		}
+		items[i].clock = c
+	}
+}
+
+// apply audits one leaf, but for its attachment, which it returns.
+func (r *run) apply(it item) (attachment, bool) {
+	result := r.rules.Apply(it.Leaf)
+	r.checkKept(it, result.Index)
+	if result.Outcome == rules.TrueSeal || result.Outcome == rules.FalseSeal {
+		r.memory.Covered.Seals++
+	}
+	if result.Outcome == rules.TrueSeal || result.Outcome == rules.Unjudged {
+		return attachment{}, false
+	}
+	e := &Entry{Index: result.Index, Kind: it.Kind()}
+	if it.Statement != nil {
+		e = entryOf(result.Index, it.Statement)
+	}
+	e.Ends, e.Witnessed = result.Ended, it.time.UTC()
+	r.entries = append(r.entries, e)
+
+	a := attachment{Index: e.Index, Since: e.Witnessed, statement: it.Statement, entry: e}
+	switch result.Outcome {
+	case rules.FalseSeal:
+		r.record(FalseSeal.at(e, "the seal's status root is not the one that the leaves before it give").shownBy(exhibit{Checkpoint: r.head.Text, Index: e.Index}))
+		return a, false
+	case rules.Void:
+		e.Void, a.void = string(result.Broken.Rule), true
+		r.record(Void.at(e, "%s: %v", e.Void, result.Broken))
+		return a, it.Statement != nil
+	}
+	r.memory.Covered.Statements++
+	if postdated(it.Statement, it.time) {
+		r.record(Postdated.at(e, "it was issued at %s, and witnessed by %s", stamp(it.Statement.Issued), stamp(it.time)).
+			shownBy(exhibit{Checkpoint: r.head.Text, Index: e.Index, Others: []string{it.checkpoint}}))
+	}
+	r.notice(it, e, result)
+	a.Charter = len(r.memory.Charters) - 1
+	return a, true
+}
+
+// postdated allows for the door's tolerance, and for witnesses whose clocks are behind the log's.
+func postdated(s *proto.Statement, witnessed time.Time) bool {
+	return s.Issued.Sub(witnessed) > attach.MaxIssuedAhead+client.MaxSkew
+}
+
+func (r *run) checkKept(it item, index uint64) {
+	if it.kept != nil {
+		r.memory.Covered.Checkpoints++
+	}
+	if fork, ok := errors.AsType[*published.ForkError](it.keptErr); ok {
+		r.fork(r.head, fork.Other)
+	}
+	if file, ok := errors.AsType[*published.FileError](it.keptErr); ok {
+		r.record(r.badFile(file, it.time, index))
+	}
+}
+
+// An attachment is the check of one statement against its attachment, if it has
+// one. It is saved, and made again in each run, until it has an answer.
+type attachment struct {
+	Index uint64
+	// Charter is the place in memory.Charters of the one then in force.
+	Charter int
+	Since   time.Time
+
+	statement *proto.Statement
+	entry     *Entry
+	void      bool // then only the file's hash matters
+}
+
+func (r *run) retryAttachments(ctx context.Context) error {
+	for left := len(r.memory.Unchecked); left > 0; {
+		due := slices.Clone(r.memory.Unchecked[:min(left, published.Batch)])
+		statements := &statementReader{tree: r.tree}
+		for i, a := range due {
+			s, err := statements.at(ctx, a.Index)
+			if err != nil {
+				return err
+			}
+			due[i].statement, due[i].entry = s, entryOf(a.Index, s)
+			due[i].entry.Witnessed = a.Since
+		}
+		r.memory.Unchecked, left = r.memory.Unchecked[len(due):], left-len(due)
+		if err := r.checkAttachments(ctx, due); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkAttachments returns an error only for an outage.
+func (r *run) checkAttachments(ctx context.Context, due []attachment) error {
+	unread, wrong := make([]error, len(due)), make([]error, len(due))
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(published.Fetches)
+	for i, a := range due {
+		charter := func() *proto.Charter { return r.memory.Charters[a.Charter].statement.Charter() }
+		digest, _ := a.statement.Attachment()
+		if digest == "" {
+			if !a.void {
+				wrong[i] = r.checker.Check(a.statement, nil, charter())
+			}
+			continue
+		}
+		g.Go(func() error {
+			var blob []byte
+			if blob, unread[i] = r.tree.Blob(ctx, digest); unread[i] == nil && !a.void {
+				wrong[i] = r.checker.Check(a.statement, blob, charter())
+			}
+			if isFileError(unread[i]) {
+				return nil
+			}
+			return unread[i]
+		})
+	}
+	outage := g.Wait()
+	for i, a := range due {
+		r.judgeAttachment(a, unread[i], wrong[i])
+	}
+	return outage
+}
+
+func (r *run) judgeAttachment(a attachment, unread, wrong error) {
+	file, _ := errors.AsType[*published.FileError](unread)
+	switch {
+	case a.void:
+		if file != nil && !file.Missing {
+			r.record(r.badFile(file, a.Since, a.Index))
+		}
+		return
+	case file != nil:
+		f := r.badFile(file, a.Since, a.Index)
+		f.Entry = a.entry
+		r.flag(f)
+	case errors.Is(wrong, attach.ErrCannotJudge):
+		r.flag(Uncheckable.at(a.entry, "%v", wrong))
+	case unread == nil:
+		if wrong != nil {
+			r.record(Contradicted.at(a.entry, "%v", wrong).shownBy(exhibit{Checkpoint: r.head.Text, Index: a.Index}))
+		}
+		if digest, _ := a.statement.Attachment(); digest != "" {
+			r.memory.Covered.Attachments++
+		}
+		r.unsaved = true
+		return
+	}
+	r.memory.Unchecked = append(r.memory.Unchecked, attachment{Index: a.Index, Charter: a.Charter, Since: a.Since})
+}
+
+// A statementReader fetches statements again. It keeps the rest of the last
+// bundle, so it is quickest in ascending order.
+type statementReader struct {
+	tree   *published.Tree
+	first  uint64
+	leaves [][]byte
+}
+
+func (s *statementReader) at(ctx context.Context, index uint64) (*proto.Statement, error) {
+	if index < s.first || index >= s.first+uint64(len(s.leaves)) {
+		const bundle = 256
+		leaves, err := s.tree.Leaves(ctx, index, min(index-index%bundle+bundle, s.tree.Checkpoint.Size))
+		if err != nil {
+			return nil, err
+		}
+		s.first, s.leaves = index, leaves
+	}
+	statement, err := proto.ParseStatement(s.leaves[index-s.first])
+	if err != nil {
+		return nil, fmt.Errorf("entry %d: %w", index, err)
+	}
+	return statement, nil
+}

@@ -1,0 +1,168 @@
+package audit
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/muster-log/muster/log/internal/disk"
+	"github.com/muster-log/muster/log/rules"
+	"github.com/muster-log/muster/proto"
+)
+
+// The state file is a line with stateMagic and the format's version, a snapshot
+// of the rules, a line of JSON with the memory, the images, and the CRC-32 of
+// those last two.
+const (
+	stateFile    = "audit"
+	stateMagic   = "muster audit state"
+	stateVersion = 1
+	// restRatio is how many times as long as a save took the next one waits, so
+	// that saving a large state takes a small share of the time.
+	restRatio = 30
+)
+
+// memory is what an audit remembers beside the state of the rules.
+type memory struct {
+	// Head is the largest checkpoint seen. The audited leaves are a prefix of it.
+	Head savedHead
+	// Claims are signed checkpoints that have yet to be compared with the tree.
+	Claims []string
+	// Forks lists the sizes at which one has been reported.
+	Forks []uint64
+	Debt  *debt
+	// Stuck says where a tile or bundle stopped the replay, and since when it was due.
+	Stuck     *mark
+	Unchecked []attachment
+
+	Covered Coverage
+	Found   tally
+
+	Charters []savedCharter
+	Floors   map[string][]byte // the last leaf, by service
+	Young    []young
+
+	Signers []signer
+	images  []image
+	// Standing holds the notices about each source as of Reviewed leaves, under
+	// the charter and policy that ReviewedUnder describes.
+	Standing      map[uint64][]Finding
+	Reviewed      uint64
+	ReviewedUnder string
+}
+
+// A mark is a size of the log, and a time.
+type mark struct {
+	Size uint64
+	Time time.Time
+}
+
+type savedHead struct {
+	mark // when it was first seen
+	Root []byte
+	Text string
+	Log  string // where it was seen
+}
+
+type savedCharter struct {
+	Index     uint64
+	Leaf      []byte
+	statement *proto.Statement
+}
+
+// Close saves the state.
+func (a *Auditor) Close() error {
+	if a.failed != nil {
+		return nil // Run has reported it, and what Observe missed must be audited again
+	}
+	return a.save()
+}
+
+func (a *Auditor) save() error {
+	if a.config.State == "" || !a.unsaved {
+		return nil
+	}
+	start := time.Now()
+	err := disk.Replace(filepath.Join(a.config.State, stateFile), a.config.State, func(w io.Writer) error {
+		fmt.Fprintln(w, stateMagic, stateVersion)
+		sum := crc32.NewIEEE()
+		rest := io.MultiWriter(w, sum)
+		return errors.Join(a.rules.Snapshot(w), json.NewEncoder(rest).Encode(&a.memory),
+			binary.Write(rest, binary.BigEndian, a.memory.images), binary.Write(w, binary.BigEndian, sum.Sum32()))
+	})
+	if err != nil {
+		return fmt.Errorf("saving the audit state: %w", err)
+	}
+	a.unsaved, a.nextSave = false, time.Now().Add(restRatio*time.Since(start))
+	return nil
+}
+
+func (a *Auditor) load() error {
+	a.memory.Floors, a.memory.Standing = map[string][]byte{}, map[uint64][]Finding{}
+	if a.config.State == "" {
+		return nil
+	}
+	if err := os.MkdirAll(a.config.State, 0o700); err != nil {
+		return fmt.Errorf("audit state: %w", err)
+	}
+	f, err := os.Open(filepath.Join(a.config.State, stateFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("audit state: %w", err)
+	}
+	defer f.Close()
+	if err := a.restore(bufio.NewReader(f)); err != nil {
+		return fmt.Errorf("audit state %s: %w; name another folder to start afresh", f.Name(), err)
+	}
+	return nil
+}
+
+func (a *Auditor) restore(in *bufio.Reader) error {
+	var version int
+	if _, err := fmt.Fscanf(in, stateMagic+" %d\n", &version); err != nil {
+		return errors.New("it is not a saved audit")
+	}
+	if version != stateVersion {
+		return fmt.Errorf("it has format %d, from a newer muster", version)
+	}
+	state, err := rules.Restore(in)
+	if err != nil {
+		return err
+	}
+	if state.Origin() != a.rules.Origin() {
+		return fmt.Errorf("it is of the log %q, and the policy is for %q", state.Origin(), a.rules.Origin())
+	}
+	rest, err := io.ReadAll(in)
+	if err != nil {
+		return err
+	}
+	n := len(rest) - crc32.Size
+	if n < 0 || crc32.ChecksumIEEE(rest[:n]) != binary.BigEndian.Uint32(rest[n:]) {
+		return errors.New("it is damaged")
+	}
+	head, images, _ := bytes.Cut(rest[:n], []byte("\n"))
+	m := &a.memory
+	a.rules, m.images = state, make([]image, len(images)/binary.Size(image{}))
+	if _, err := binary.Decode(images, binary.BigEndian, m.images); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(head, m); err != nil {
+		return err
+	}
+	for i, c := range m.Charters {
+		if m.Charters[i].statement, err = proto.ParseStatement(c.Leaf); err != nil {
+			return err
+		}
+	}
+	return nil
+}
