@@ -84,11 +84,11 @@ func (f *listFlags) filter(service string) (q url.Values, err error) {
 			q.Set(name, value)
 		}
 	}
-	for _, kind := range f.kinds {
-		kind = strings.ToLower(strings.TrimSpace(kind))
-		if !slices.Contains(strings.Fields("charter build release rim floor machine revocation seal"), kind) {
-			return nil, fmt.Errorf("--kind: want charter, build, release, rim, floor, machine, revocation or seal, not %q", kind)
-		}
+	kinds, err := entryKinds(f.kinds)
+	if err != nil {
+		return nil, err
+	}
+	for _, kind := range kinds {
 		q.Add("kind", kind)
 	}
 	if f.subject != "" {
@@ -154,4 +154,16 @@ func writeCSV(w io.Writer, views []entryView) error {
 	}
 	_, err := io.WriteString(w, b.String())
 	return err
+}
+
+// entryKinds checks the values of --kind.
+func entryKinds(typed []string) (kinds []string, err error) {
+	for _, kind := range typed {
+		kind = strings.ToLower(strings.TrimSpace(kind))
+		if !slices.Contains(strings.Fields("charter build release rim floor machine revocation seal"), kind) {
+			return nil, fmt.Errorf("--kind: want charter, build, release, rim, floor, machine, revocation or seal, not %q", kind)
+		}
+		kinds = append(kinds, kind)
+	}
+	return kinds, nil
 }

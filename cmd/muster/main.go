@@ -99,6 +99,9 @@ Exit codes: 0 done or accepted; 1 refused, rejected or misbehaviour found;
 	group("Researchers",
 		a.listCommand(),
 		a.showCommand(),
+		a.auditCommand(),
+		a.monitorCommand(),
+		a.mirrorCommand(),
 	)
 	root.AddCommand(a.versionCommand())
 	return root

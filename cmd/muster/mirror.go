@@ -1,0 +1,43 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-log/muster/log/mirror"
+	"github.com/muster-log/muster/log/storage"
+)
+
+func (a *app) mirrorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "mirror DIR",
+		Short: "Keep a verified copy of the log in a folder",
+		Long: `Copy the log's public files, checking each against a witnessed checkpoint. Run it again to
+fetch what is new. Any static file server can serve the folder, even while it is being updated.`,
+		Example: "  muster mirror /srv/muster",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(c *cobra.Command, args []string) error {
+			from, err := a.auditConfig()
+			if err != nil {
+				return err
+			}
+			r, err := mirror.Sync(c.Context(), mirror.Config{
+				Policy: from.Policy.Tlog, Source: storage.NewSource(from.Log, nil), Dir: args[0], Progress: a.progress("copied"),
+			})
+			switch {
+			case errors.Is(err, mirror.ErrFolder):
+				return err
+			case errors.Is(err, mirror.ErrRefused):
+				return rejected(err)
+			case err != nil:
+				return exitError{exitNoAnswer, err}
+			}
+			return a.print(r, func(w io.Writer) {
+				fmt.Fprintf(w, "%s has %d leaves, %d of them new: added %s in %d bytes\n", args[0], r.Size, r.Size-r.From, count(int(r.Files), "file", "files"), r.Bytes)
+			})
+		},
+	}
+}

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"os/exec"
+	"regexp"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/spf13/cobra"
+
+	"github.com/muster-log/muster/log/monitor"
+)
+
+type monitorFlags struct {
+	state, webhook, metrics string
+	kinds, signers          []string
+	interval                durationFlag
+}
+
+func (a *app) monitorCommand() *cobra.Command {
+	f := monitorFlags{interval: durationFlag{monitor.DefaultInterval}}
+	c := &cobra.Command{
+		Use:   "monitor [-- PROGRAM [ARGUMENT...]]",
+		Short: "Audit the log for ever, and report what is new",
+		Long: `Audit the log again and again. Each new entry and finding is an event: a line of JSON on standard
+output, the body of a POST to --webhook, or the standard input of PROGRAM. An event is delivered
+at least once, across restarts. Evidence of misbehaviour is written into the state folder.
+
+--service, --kind and --signer choose entries and notices. They never hide misbehaviour.`,
+		Example: `  muster monitor --service chat --kind release,revocation
+  muster monitor --webhook https://alerts.example.com/muster --metrics 127.0.0.1:9464
+  muster monitor -- mail -s "news from the log" me@example.com`,
+	}
+	c.Flags().StringVar(&f.state, "state", "muster-monitor", "keep progress, waiting events and evidence in this `FOLDER`")
+	c.Flags().StringSliceVar(&f.kinds, "kind", nil, "only entries of this `KIND` (repeats)")
+	c.Flags().StringSliceVar(&f.signers, "signer", nil, "only entries signed by the key with this `ID` (repeats)")
+	c.Flags().StringVar(&f.webhook, "webhook", "", "post each event to this `URL`")
+	c.Flags().StringVar(&f.metrics, "metrics", "", "serve /metrics at this `ADDRESS`")
+	c.Flags().Var(&f.interval, "interval", "the pause between audits")
+	c.RunE = func(c *cobra.Command, program []string) (err error) {
+		config := monitor.Config{Interval: f.interval.Duration, Logger: a.logger(slog.LevelInfo)}
+		if len(program) > 0 && c.ArgsLenAtDash() != 0 {
+			return fmt.Errorf("unexpected argument %q: a program to run comes after --", program[0])
+		}
+		if config.Filter, err = f.filter(a.serviceName); err != nil {
+			return err
+		}
+		if config.Sink, err = a.sink(f.webhook, program); err != nil {
+			return err
+		}
+		if config.Audit, err = a.auditConfig(); err != nil {
+			return err
+		}
+		config.Audit.State = f.state
+		if f.metrics != "" {
+			listener, err := net.Listen("tcp", f.metrics)
+			if err != nil {
+				return fmt.Errorf("--metrics: %w", err)
+			}
+			registry, mux := prometheus.NewRegistry(), http.NewServeMux()
+			mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+			server := &http.Server{Handler: mux, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout}
+			go server.Serve(listener) //nolint:errcheck // it ends when it is closed
+			defer server.Close()
+			config.Metrics = registry
+		}
+		config.Logger.Info("monitoring", "origin", config.Audit.Policy.Tlog.Origin(), "state", f.state)
+		return monitor.Run(c.Context(), config)
+	}
+	return c
+}
+
+// filter refuses what could match nothing, since a silent monitor looks like a quiet log.
+func (f monitorFlags) filter(service string) (filter monitor.Filter, err error) {
+	filter.Services = strings.Fields(service)
+	if filter.Kinds, err = entryKinds(f.kinds); err != nil {
+		return filter, err
+	}
+	for _, typed := range f.signers {
+		id := "sha256:" + strings.TrimPrefix(strings.ToLower(strings.TrimSpace(typed)), "sha256:")
+		if !regexp.MustCompile(`^sha256:[0-9a-f]{64}$`).MatchString(id) {
+			return filter, fmt.Errorf("--signer: want a key id, sha256: and 64 hex digits, not %q", typed)
+		}
+		filter.Keys = append(filter.Keys, id)
+	}
+	return filter, nil
+}
+
+func (a *app) sink(webhook string, program []string) (monitor.Sink, error) {
+	switch {
+	case webhook != "" && len(program) > 0:
+		return nil, errors.New("give --webhook or a program, not both")
+	case webhook != "":
+		if u, err := url.Parse(webhook); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return nil, errors.New("--webhook: want a URL that starts with https:// or http://")
+		}
+		return monitor.Webhook(webhook), nil
+	case len(program) > 0:
+		path, err := exec.LookPath(program[0])
+		return monitor.Command(a.stderr, path, program[1:]...), err
+	}
+	return monitor.Lines(a.stdout), nil
+}
