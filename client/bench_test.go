@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/internal/expect"
 	fake "github.com/muster-log/muster/internal/fakelog"
 	"github.com/muster-log/muster/proto"
 )
@@ -81,7 +82,7 @@ func proofSignatures(s *fake.Scene) (all signatures) {
 func hardwareSignatures(b *proto.Bundle) (all signatures) {
 	seen := map[string]bool{}
 	add := func(ders [][]byte, signed, r, s []byte) (root *x509.Certificate) {
-		chain := orPanic(x509.ParseCertificates(slices.Concat(ders...)))
+		chain := expect.Must(x509.ParseCertificates(slices.Concat(ders...)))
 		for i, c := range chain[:len(chain)-1] {
 			if !seen[string(c.Raw)] {
 				seen[string(c.Raw)], all = true, append(all, func() bool { return c.CheckSignatureFrom(chain[i+1]) == nil })
@@ -99,14 +100,14 @@ func hardwareSignatures(b *proto.Bundle) (all signatures) {
 	}
 	sig := slices.Clone(b.Cpu.Report[0x2A0:][:144])
 	slices.Reverse(sig)
-	root, crl := add(b.Cpu.Certificates, b.Cpu.Report[:0x2A0], sig[72:], sig[:72]), orPanic(x509.ParseRevocationList(b.Cpu.Crls[0]))
+	root, crl := add(b.Cpu.Certificates, b.Cpu.Report[:0x2A0], sig[72:], sig[:72]), expect.Must(x509.ParseRevocationList(b.Cpu.Crls[0]))
 	return append(all, func() bool { return crl.CheckSignatureFrom(root) == nil })
 }
 
 // BenchmarkProof checks a node's proof from its JSON, without hardware reports.
 func BenchmarkProof(b *testing.B) {
 	r := millionRig()
-	policy, claims := orPanic(client.ParsePolicy(r.PolicyFile())), orPanic(client.ClaimsOf(r.bundle()))
+	policy, claims := expect.Must(client.ParsePolicy(r.PolicyFile())), expect.Must(client.ClaimsOf(r.bundle()))
 	check := func(v *client.Verifier, text []byte, claims client.Claims) error {
 		proof, err := proto.ParseProof(text)
 		if err != nil {
@@ -116,7 +117,7 @@ func BenchmarkProof(b *testing.B) {
 	}
 	text := proto.Marshal(r.Proof())
 	measure(b, "signatures", proofSignatures(r.Scene).check)
-	measure(b, "cold", func() error { return check(orPanic(client.NewVerifier(policy)), text, claims) })
+	measure(b, "cold", func() error { return check(expect.Must(client.NewVerifier(policy)), text, claims) })
 
 	// Each machine is new to the verifier: there are more of them than its cache holds.
 	const machines = 1100
@@ -135,7 +136,7 @@ func BenchmarkProof(b *testing.B) {
 		proof.Entries = append(slices.Clone(common), e)
 		texts, cpus = append(texts, proto.Marshal(proof)), append(cpus, fake.Chip(fmt.Sprint(i)))
 	}
-	v, next := orPanic(client.NewVerifier(policy)), 0
+	v, next := expect.Must(client.NewVerifier(policy)), 0
 	measure(b, "warm", func() error {
 		next = (next + 1) % machines
 		claims.Hardware.CPU = cpus[next]
@@ -146,13 +147,13 @@ func BenchmarkProof(b *testing.B) {
 // BenchmarkNode checks a simulated SEV-SNP node with eight GPUs from its JSON, with an empty cache.
 func BenchmarkNode(b *testing.B) {
 	r := millionRig()
-	policy, bundle := orPanic(client.ParsePolicy(r.PolicyFile())), r.bundle()
+	policy, bundle := expect.Must(client.ParsePolicy(r.PolicyFile())), r.bundle()
 	text := proto.Marshal(bundle)
 	measure(b, "signatures", append(proofSignatures(r.Scene), hardwareSignatures(bundle)...).check)
 	measure(b, "cold", func() error {
 		bundle, err := proto.ParseBundle(text)
 		if err == nil {
-			_, err = orPanic(client.NewVerifier(policy)).VerifyNode(bundle, r.nonce, fake.Now())
+			_, err = expect.Must(client.NewVerifier(policy)).VerifyNode(bundle, r.nonce, fake.Now())
 		}
 		return err
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-log/muster/client/evidence/snp"
 	"github.com/muster-log/muster/client/evidence/tdx"
 	"github.com/muster-log/muster/internal/corpus"
+	"github.com/muster-log/muster/internal/expect"
 	fake "github.com/muster-log/muster/internal/fakelog"
 	"github.com/muster-log/muster/internal/input"
 	"github.com/muster-log/muster/proto"
@@ -22,7 +23,7 @@ const (
 
 func realCertificates(t testing.TB, names ...string) (ders [][]byte) {
 	for _, name := range names {
-		ders = append(ders, orPanic(input.Certificates(corpus.Read(t, name)))...)
+		ders = append(ders, expect.Must(input.Certificates(corpus.Read(t, name)))...)
 	}
 	return ders
 }
@@ -35,7 +36,7 @@ func realMilan(t testing.TB, name string) *proto.CpuEvidence {
 }
 
 func realDevices(t testing.TB, name string) []*proto.DeviceEvidence {
-	return orPanic(nvidia.ParseJSON(corpus.Read(t, name)))
+	return expect.Must(nvidia.ParseJSON(corpus.Read(t, name)))
 }
 
 func h100RIMs(t testing.TB) []*fake.Entry {
@@ -48,7 +49,7 @@ func h100RIMs(t testing.TB) []*fake.Entry {
 // approving returns a log that approves the image and admits the hardware of a
 // capture. Its policy trusts the built-in roots alone.
 func approving(cpu *proto.CpuEvidence, devices ...*proto.DeviceEvidence) *fake.Scene {
-	claims := orPanic(client.ClaimsOf(&proto.Bundle{Cpu: cpu, Devices: devices}))
+	claims := expect.Must(client.ClaimsOf(&proto.Bundle{Cpu: cpu, Devices: devices}))
 	s := fake.NewScene(fake.Approved(claims.Launch.Digest)...)
 	if list := []string{claims.Launch.HostConfig}; list[0] != "" {
 		s.Entries[1].Release().HostConfigs, s.Entries[2].Build().HostConfigs, s.Entries[3].Build().HostConfigs = list, list, list
@@ -63,11 +64,11 @@ func approving(cpu *proto.CpuEvidence, devices ...*proto.DeviceEvidence) *fake.S
 func judgeCapture(s *fake.Scene, cpu *proto.CpuEvidence, date string) (*client.NodeVerdict, error) {
 	var data []byte
 	if cpu.Type == proto.TypeSNP {
-		data = orPanic(snp.Parse(cpu.Report)).ReportData
+		data = expect.Must(snp.Parse(cpu.Report)).ReportData
 	} else {
-		data = orPanic(tdx.Parse(cpu.Report)).ReportData
+		data = expect.Must(tdx.Parse(cpu.Report)).ReportData
 	}
-	return sceneVerifier(s).EvidenceAt(orPanic(input.Time(date))).VerifyReport(cpu, s.Proof(), [64]byte(data), fake.Now())
+	return sceneVerifier(s).EvidenceAt(expect.Must(input.Time(date))).VerifyReport(cpu, s.Proof(), [64]byte(data), fake.Now())
 }
 
 func TestRealSNPReports(t *testing.T) {
@@ -86,7 +87,7 @@ func TestARealVCEKEndsTheVerdict(t *testing.T) {
 	cpu := realMilan(t, "milan-v3-chipA-image1")
 	s := approving(cpu)
 	s.Policy["max_age"], s.Entries[1].Release().NotAfter = "36500d", fake.At(9000*fake.Day)
-	if verdict := orPanic(judgeCapture(s, cpu, "0001-01-01")); verdict.ValidUntil.Year() != 2032 { // the zero time means now
+	if verdict := expect.Must(judgeCapture(s, cpu, "0001-01-01")); verdict.ValidUntil.Year() != 2032 { // the zero time means now
 		t.Errorf("valid until %v, want the VCEK's last day in 2032", verdict.ValidUntil)
 	}
 }
@@ -96,7 +97,7 @@ func TestARealCPUAndARealGPUThatNeverMetAreUnbound(t *testing.T) {
 	s := approving(b.Cpu, b.Devices...)
 	s.Entries = append(s.Entries, h100RIMs(t)...)
 	b.Proof, b.ChannelKey = s.Proof(), fake.Public("channel")
-	_, err := sceneVerifier(s).VerifyNode(b, [32]byte(orPanic(nvidia.Parse(b.Devices[0].Report)).Nonce), fake.Now())
+	_, err := sceneVerifier(s).VerifyNode(b, [32]byte(expect.Must(nvidia.Parse(b.Devices[0].Report)).Nonce), fake.Now())
 	wantCodes(t, err, "unbound")
 }
 
@@ -136,7 +137,7 @@ func TestRealDevicesAlone(t *testing.T) {
 		{switchSet + "evidence-same-switch-x4.json", rims, "bad-evidence"},
 	} {
 		s, devices := fake.NewScene(c.rims...), realDevices(t, c.file)
-		_, err := sceneVerifier(s).VerifyGPUs(devices, s.Proof(), [32]byte(orPanic(nvidia.Parse(devices[0].Report)).Nonce), fake.Now())
+		_, err := sceneVerifier(s).VerifyGPUs(devices, s.Proof(), [32]byte(expect.Must(nvidia.Parse(devices[0].Report)).Nonce), fake.Now())
 		wantCodes(t, err, c.codes)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/muster-log/muster/client"
 	"github.com/muster-log/muster/client/evidence/snp"
+	"github.com/muster-log/muster/internal/expect"
 	fake "github.com/muster-log/muster/internal/fakelog"
 	"github.com/muster-log/muster/node/sim"
 	"github.com/muster-log/muster/proto"
@@ -35,7 +36,7 @@ func judgeNodes(t *testing.T, vendor string, gpus int, cases []nodeCase) {
 			b, policy := r.bundle(), string(r.PolicyFile())
 			verdict, err := sceneVerifier(r.Scene).VerifyNode(b, r.nonce, fake.Now())
 			if wantCodes(t, err, c.codes); c.detail != "" {
-				wantText(t, err, c.detail)
+				expect.Error(t, err, c.detail)
 			}
 			if (verdict == nil) == (err == nil) {
 				t.Fatalf("the verdict %v beside the error %v", verdict, err)
@@ -142,7 +143,7 @@ func TestDeviceReportsCannotBeRearranged(t *testing.T) {
 		gpu := simNVIDIA().GPU("spare")
 		m := r.First(proto.KindMachine).Machine()
 		m.Gpus = append(m.Gpus, deviceID(gpu))
-		return orPanic(gpu.Attest(proto.DeviceNonce(nonce, fake.Public("channel")), fake.Now()))
+		return expect.Must(gpu.Attest(proto.DeviceNonce(nonce, fake.Public("channel")), fake.Now()))
 	}
 	judgeNodes(t, proto.VendorAMD, 2, []nodeCase{
 		{"one dropped", "unbound", "", onBundle(func(b *proto.Bundle) { b.Devices = b.Devices[1:] })},
@@ -160,7 +161,7 @@ func TestDeviceReportsCannotBeRearranged(t *testing.T) {
 			old := other(r, [32]byte{2})
 			r.editBundle = func(b *proto.Bundle) {
 				b.Devices[1] = old
-				b.Cpu = orPanic(r.cpu.Attest(r.guest, proto.ReportData(r.nonce, b.ChannelKey, b.Devices), fake.Now()))
+				b.Cpu = expect.Must(r.cpu.Attest(r.guest, proto.ReportData(r.nonce, b.ChannelKey, b.Devices), fake.Now()))
 			}
 		}},
 		{"a GPU repeated", "bad-evidence", "twice", func(r *rig) { r.devices[1] = r.devices[0] }},
@@ -234,7 +235,7 @@ func TestValidUntilIsTheEarliestOfItsSources(t *testing.T) {
 			r.Policy["max_age"], r.Entries[1].Release().NotAfter = "36500d", fake.At(far)
 			r.Entries[6].Rim().NotAfter, r.Entries[7].Rim().NotAfter = fake.At(far), fake.At(far)
 			c.change(r)
-			verdict := orPanic(sceneVerifier(r.Scene).VerifyNode(r.bundle(), r.nonce, fake.Now()))
+			verdict := expect.Must(sceneVerifier(r.Scene).VerifyNode(r.bundle(), r.nonce, fake.Now()))
 			if left := verdict.ValidUntil.Sub(fake.Now()); left < c.from || left > c.to {
 				t.Errorf("valid for %v, want from %v to %v", left, c.from, c.to)
 			}
@@ -283,7 +284,7 @@ func TestAVerdictSaysWhatWasAcceptedAndChecked(t *testing.T) {
 		d.OCSP = true
 	}
 	b, m := r.bundle(), r.First(proto.KindMachine).Machine()
-	got := orPanic(sceneVerifier(r.Scene).VerifyNode(b, r.nonce, fake.Now()))
+	got := expect.Must(sceneVerifier(r.Scene).VerifyNode(b, r.nonce, fake.Now()))
 	want := &client.NodeVerdict{
 		Verdict: got.Verdict, Launch: client.Launch{Digest: r.cpu.Launch(r.guest).Digest}, ChannelKey: fake.Public("channel"),
 		Hardware: client.Hardware{CPU: m.Cpu, GPUs: m.Gpus, Switches: m.Switches},
@@ -306,7 +307,7 @@ func TestAVerdictSaysWhatWasAcceptedAndChecked(t *testing.T) {
 			t.Errorf("no %q in:\n%s", text, checklist(got.Checks))
 		}
 	}
-	claims := orPanic(client.ClaimsOf(b))
+	claims := expect.Must(client.ClaimsOf(b))
 	if claims.Launch != got.Launch || !reflect.DeepEqual(claims.Hardware, got.Hardware) || len(claims.RIMs) != 3 {
 		t.Errorf("the claims are %+v", claims)
 	}
@@ -316,7 +317,7 @@ func TestAChecklistClaimsNothingThatWasNotChecked(t *testing.T) {
 	for gpus, absent := range []string{"firmware", "collateral"} {
 		r := newRig(proto.VendorAMD, "node", gpus)
 		r.amd().NoCollateral = true
-		list := checklist(orPanic(sceneVerifier(r.Scene).VerifyNode(r.bundle(), r.nonce, fake.Now())).Checks)
+		list := checklist(expect.Must(sceneVerifier(r.Scene).VerifyNode(r.bundle(), r.nonce, fake.Now())).Checks)
 		if strings.Contains(list, absent+":") || strings.Contains(list, "OCSP") {
 			t.Errorf("with %d GPUs:\n%s", gpus, list)
 		}
@@ -336,8 +337,8 @@ func TestARefusalGivesEachReasonOnce(t *testing.T) {
 func TestVerifyReportTakesTheCallersBinding(t *testing.T) {
 	r := newRig(proto.VendorAMD, "node", 0)
 	v, data := sceneVerifier(r.Scene), [64]byte{63: 1}
-	report := orPanic(r.cpu.Attest(r.guest, data, fake.Now()))
-	if verdict := orPanic(v.VerifyReport(report, r.Proof(), data, fake.Now())); verdict.ChannelKey != nil {
+	report := expect.Must(r.cpu.Attest(r.guest, data, fake.Now()))
+	if verdict := expect.Must(v.VerifyReport(report, r.Proof(), data, fake.Now())); verdict.ChannelKey != nil {
 		t.Errorf("it attests the key %x", verdict.ChannelKey)
 	}
 	_, err := v.VerifyReport(report, r.Proof(), [64]byte{}, fake.Now())
@@ -371,7 +372,7 @@ func TestIdentifyNeedsGenuineHardwareAndNoProof(t *testing.T) {
 	v, b, m := sceneVerifier(r.Scene), r.bundle(), r.First(proto.KindMachine).Machine()
 	b.Proof = nil
 	want := client.Hardware{CPU: m.Cpu, GPUs: m.Gpus}
-	if got, claims := orPanic(v.Identify(b, fake.Now())), orPanic(client.ClaimsOf(b)); !reflect.DeepEqual(got, want) || !reflect.DeepEqual(claims.Hardware, want) {
+	if got, claims := expect.Must(v.Identify(b, fake.Now())), expect.Must(client.ClaimsOf(b)); !reflect.DeepEqual(got, want) || !reflect.DeepEqual(claims.Hardware, want) {
 		t.Errorf("got %v and the claim %v, want %v", got, claims.Hardware, want)
 	}
 	b.Devices[0].Report[10] ^= 1
@@ -390,7 +391,7 @@ func TestUnreadableEvidenceHasNoClaims(t *testing.T) {
 	}
 	vlek := simAMD().Chip("node")
 	vlek.VLEK = true
-	if claims := orPanic(client.ClaimsOf(&proto.Bundle{Cpu: orPanic(vlek.Attest(sim.Guest{}, [64]byte{}, fake.Now()))})); claims.Hardware.CPU != "" {
+	if claims := expect.Must(client.ClaimsOf(&proto.Bundle{Cpu: expect.Must(vlek.Attest(sim.Guest{}, [64]byte{}, fake.Now()))})); claims.Hardware.CPU != "" {
 		t.Errorf("a VLEK claims the chip %s", claims.Hardware.CPU)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/internal/expect"
 	fake "github.com/muster-log/muster/internal/fakelog"
 	"github.com/muster-log/muster/internal/notekey"
 	"github.com/muster-log/muster/proto"
@@ -28,7 +29,7 @@ func policyWith(fields map[string]any) []byte {
 }
 
 func TestAnOmittedFieldTurnsNoCheckOff(t *testing.T) {
-	parsed := orPanic(client.ParsePolicy(policyWith(nil)))
+	parsed := expect.Must(client.ParsePolicy(policyWith(nil)))
 	built := &client.Policy{Tlog: parsed.Tlog, Roots: parsed.Roots, Threshold: 1, Service: "chat"}
 	for _, p := range []*client.Policy{parsed, built} {
 		if p.Validate() != nil || p.Freshness() != time.Hour || p.Builders(nil) != 2 || p.AllowUnlistedHardware || p.SigstoreRoot != nil || p.LogURL() != "" {
@@ -39,7 +40,7 @@ func TestAnOmittedFieldTurnsNoCheckOff(t *testing.T) {
 
 func TestAPolicySurvivesBeingWrittenAndSavedAsPeopleDo(t *testing.T) {
 	pin := fake.Hex("pin", 32)
-	p := orPanic(client.ParsePolicy(policyWith(map[string]any{
+	p := expect.Must(client.ParsePolicy(policyWith(map[string]any{
 		"service": " Chat ", "roots": []any{string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: fake.Public("r.p256")})), fake.Public("root")},
 		"tlog_policy": strings.TrimSpace(fake.LogLine("log2")) + "\n" + strings.Replace(fake.TlogPolicy("quorum a", "a"), "\n", " https://log.example/\n", 1),
 		"max_age":     "90m", "min_builders": 0, "required_builders": []string{" Acme ", strings.ToUpper(fake.ID("b"))},
@@ -52,17 +53,17 @@ func TestAPolicySurvivesBeingWrittenAndSavedAsPeopleDo(t *testing.T) {
 		len(p.VendorRoots.AMD) != 1 || len(p.VendorRoots.Intel) != 1 || len(p.VendorRoots.NVIDIA) != 1 || string(p.SigstoreRoot) != `{"tlogs":[]}` {
 		t.Errorf("got %+v", p)
 	}
-	want, yaml := orPanic(json.Marshal(p)), string(orPanic(p.YAML()))
+	want, yaml := expect.Must(json.Marshal(p)), string(expect.Must(p.YAML()))
 	for name, file := range map[string]string{
-		"JSON": string(want), "JSON with tabs": string(orPanic(json.MarshalIndent(p, "", "\t"))),
+		"JSON": string(want), "JSON with tabs": string(expect.Must(json.MarshalIndent(p, "", "\t"))),
 		"YAML": yaml, "YAML from Windows": "\ufeff" + strings.ReplaceAll(yaml, "\n", "\r\n"),
 	} {
 		again, err := client.ParsePolicy([]byte(file))
-		if err != nil || string(orPanic(json.Marshal(again))) != string(want) {
+		if err != nil || string(expect.Must(json.Marshal(again))) != string(want) {
 			t.Errorf("%s: got %+v, %v", name, again, err)
 		}
 	}
-	if yaml := string(orPanic(orPanic(client.ParsePolicy(policyWith(nil))).YAML())); strings.Contains(yaml, "min_release_age") {
+	if yaml := string(expect.Must(expect.Must(client.ParsePolicy(policyWith(nil))).YAML())); strings.Contains(yaml, "min_release_age") {
 		t.Errorf("an unset age is written out:\n%s", yaml)
 	}
 }
@@ -90,24 +91,24 @@ func TestAMistakenPolicyIsRefusedByName(t *testing.T) {
 		{"unlisted hardware has no age", fields{"allow_unlisted_hardware": true, "min_machine_age": "1d"}},
 	} {
 		_, err := client.ParsePolicy(policyWith(c.fields))
-		wantText(t, err, c.want)
+		expect.Error(t, err, c.want)
 	}
 	for want, change := range map[string]func(*client.Policy){
 		"tlog_policy is missing": func(p *client.Policy) { p.Tlog = nil },
 		"an age is negative":     func(p *client.Policy) { p.MinReleaseAge = -1 },
 		"min_builders":           func(p *client.Policy) { p.MinBuilders = new(-1) },
 	} {
-		p := orPanic(client.ParsePolicy(policyWith(nil)))
+		p := expect.Must(client.ParsePolicy(policyWith(nil)))
 		change(p)
 		_, err := client.NewVerifier(p)
-		wantText(t, err, want)
+		expect.Error(t, err, want)
 	}
 }
 
 func TestAMistakenTlogPolicyIsRefusedByLine(t *testing.T) {
 	start := fake.TlogPolicy("", "a", "b")
 	key := func(name string) string { return strings.Fields(fake.TlogPolicy("", name))[4] }
-	logKey := orPanic(base64.StdEncoding.DecodeString(strings.SplitN(fake.LogLine(fake.LogKey), "+", 3)[2]))
+	logKey := expect.Must(base64.StdEncoding.DecodeString(strings.SplitN(fake.LogLine(fake.LogKey), "+", 3)[2]))
 	const usage = `want "log KEY`
 	for lines, want := range map[string]string{
 		"":                                "want a log line and a quorum line",
@@ -142,19 +143,19 @@ func TestAMistakenTlogPolicyIsRefusedByLine(t *testing.T) {
 		"group g most a b":                                                  "from 1 to 2",
 	} {
 		_, err := client.ParseTlogPolicy(start + lines)
-		wantText(t, err, want)
+		expect.Error(t, err, want)
 	}
 	_, err := client.ParseTlogPolicy("witness a " + key("a") + "\nquorum a")
-	wantText(t, err, "want a log line")
+	expect.Error(t, err, "want a log line")
 
-	p := orPanic(client.ParseTlogPolicy("# comment\r\n" + start + "\twitness  c " + key("c") + " http://c/\r\nwitness d " + key("d") + " https://d\nquorum c"))
+	p := expect.Must(client.ParseTlogPolicy("# comment\r\n" + start + "\twitness  c " + key("c") + " http://c/\r\nwitness d " + key("d") + " https://d\nquorum c"))
 	if w := p.Witnesses(); len(w) != 4 || w[2].Name != "c" || w[2].URL != "http://c" || len(p.Logs()) != 1 || p.Origin() != fake.Origin {
 		t.Errorf("got the witnesses %+v", w)
 	}
 }
 
 func otherLog() string {
-	return strings.SplitN(orPanic(notekey.LogVerifierKey("other.example", fake.Key("other").Public())), "+", 2)[1]
+	return strings.SplitN(expect.Must(notekey.LogVerifierKey("other.example", fake.Key("other").Public())), "+", 2)[1]
 }
 
 func TestATlogPolicyHoldsAHundredKeys(t *testing.T) {
@@ -162,9 +163,9 @@ func TestATlogPolicyHoldsAHundredKeys(t *testing.T) {
 	for i := range 100 {
 		names = append(names, fmt.Sprint("w", i))
 	}
-	orPanic(client.ParseTlogPolicy(fake.TlogPolicy("quorum w0", names[:99]...)))
+	expect.Must(client.ParseTlogPolicy(fake.TlogPolicy("quorum w0", names[:99]...)))
 	_, err := client.ParseTlogPolicy(fake.TlogPolicy("quorum w0", names...))
-	wantText(t, err, "more than 100 keys")
+	expect.Error(t, err, "more than 100 keys")
 }
 
 func TestQuorumsOverlapAgreesWithTryingEverySplit(t *testing.T) {
@@ -177,7 +178,7 @@ func TestQuorumsOverlapAgreesWithTryingEverySplit(t *testing.T) {
 			text += fmt.Sprintln("group", name, 1+random.IntN(n), strings.Join(free[:n], " "))
 			free = append(free[n:], name)
 		}
-		p, overlap := orPanic(client.ParseTlogPolicy(text+"quorum "+free[0])), true
+		p, overlap := expect.Must(client.ParseTlogPolicy(text+"quorum "+free[0])), true
 		for set := range 1 << 6 {
 			in := func(w string) bool { return set>>(w[0]-'0')&1 == 1 }
 			overlap = overlap && (!p.Quorum(in) || !p.Quorum(func(w string) bool { return !in(w) }))
@@ -191,7 +192,7 @@ func TestQuorumsOverlapAgreesWithTryingEverySplit(t *testing.T) {
 func TestCheckpointsAndReceiptsSayWhatIsWrong(t *testing.T) {
 	s := fake.NewScene()
 	s.Entries[0].Gap, s.Entries[0].Witnessed = 5, s.Cosignatures
-	p, age := orPanic(client.ParsePolicy(s.PolicyFile())).Tlog, s.Proof().Ages[0]
+	p, age := expect.Must(client.ParsePolicy(s.PolicyFile())).Tlog, s.Proof().Ages[0]
 	if index, at, err := p.VerifyReceipt([]byte(age.Leaf), age.Receipt); index != 5 || !at.Equal(s.Cosignatures[0].Time) || err != nil {
 		t.Errorf("entry %d, witnessed at %v: %v", index, at, err)
 	}
@@ -204,31 +205,31 @@ func TestCheckpointsAndReceiptsSayWhatIsWrong(t *testing.T) {
 		"malformed: checkpoint:": age.Receipt + "x\n",
 	} {
 		_, _, err := p.VerifyReceipt([]byte(age.Leaf), receipt)
-		wantText(t, err, want)
+		expect.Error(t, err, want)
 	}
 
 	checkpoint := s.Proof().Checkpoint
 	padded := func(size int) []byte {
 		return []byte(checkpoint + "— " + strings.Repeat("x", size-len(checkpoint)-len("—  AAAAAAA=\n")) + " AAAAAAA=\n")
 	}
-	orPanic(p.Open(padded(proto.MaxCheckpointSize)))
+	expect.Must(p.Open(padded(proto.MaxCheckpointSize)))
 	_, err := p.Open(padded(proto.MaxCheckpointSize + 1))
-	wantText(t, err, "over the limit")
+	expect.Error(t, err, "over the limit")
 
 	_, err = sceneVerifier(s).VerifyMachine(s.Proof(), client.Hardware{}, fake.Now().Add(-time.Hour))
-	wantText(t, err, "from the future")
+	expect.Error(t, err, "from the future")
 }
 
 func FuzzPolicy(f *testing.F) {
 	f.Add(policyWith(nil))
-	f.Add(orPanic(orPanic(client.ParsePolicy(policyWith(map[string]any{"min_release_age": "3d1s", "sigstore_trusted_root": "{}"}))).YAML()))
+	f.Add(expect.Must(expect.Must(client.ParsePolicy(policyWith(map[string]any{"min_release_age": "3d1s", "sigstore_trusted_root": "{}"}))).YAML()))
 	f.Fuzz(func(t *testing.T, file []byte) {
 		p, err := client.ParsePolicy(file)
 		if err != nil {
 			return
 		}
 		p.Tlog.QuorumsOverlap()
-		if _, err := client.ParsePolicy(orPanic(p.YAML())); err != nil {
+		if _, err := client.ParsePolicy(expect.Must(p.YAML())); err != nil {
 			t.Errorf("it does not read its own YAML: %v", err)
 		}
 	})
@@ -238,7 +239,7 @@ func FuzzPolicy(f *testing.F) {
 func FuzzBundle(f *testing.F) {
 	r := newRig(proto.VendorAMD, "node", 1)
 	v, b := sceneVerifier(r.Scene), r.bundle()
-	want := orPanic(v.VerifyNode(b, r.nonce, fake.Now()))
+	want := expect.Must(v.VerifyNode(b, r.nonce, fake.Now()))
 	f.Add(proto.Marshal(b))
 	f.Fuzz(func(t *testing.T, answer []byte) {
 		b, err := proto.ParseBundle(answer)

@@ -10,26 +10,20 @@ import (
 	"github.com/muster-log/muster/builds/rim"
 	"github.com/muster-log/muster/client"
 	"github.com/muster-log/muster/client/evidence"
+	"github.com/muster-log/muster/internal/expect"
 	fake "github.com/muster-log/muster/internal/fakelog"
 	"github.com/muster-log/muster/internal/vectors"
 	"github.com/muster-log/muster/node/sim"
 	"github.com/muster-log/muster/proto"
 )
 
-func orPanic[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 // The simulated vendors keep what they have certified, so the tests share them.
 var (
-	simAMD    = sync.OnceValue(func() *sim.AMD { return orPanic(sim.NewAMD([]byte("rig"))) })
-	simIntel  = sync.OnceValue(func() *sim.Intel { return orPanic(sim.NewIntel([]byte("rig"))) })
-	simNVIDIA = sync.OnceValue(func() *sim.NVIDIA { return orPanic(sim.NewNVIDIA([]byte("rig"))) })
-	gpuRIMs   = sync.OnceValue(func() [][]byte { return orPanic(simNVIDIA().RIMs(sim.HopperFirmware())) })
-	switchRIM = sync.OnceValue(func() []byte { return orPanic(simNVIDIA().RIMs(sim.SwitchFirmware()))[0] })
+	simAMD    = sync.OnceValue(func() *sim.AMD { return expect.Must(sim.NewAMD([]byte("rig"))) })
+	simIntel  = sync.OnceValue(func() *sim.Intel { return expect.Must(sim.NewIntel([]byte("rig"))) })
+	simNVIDIA = sync.OnceValue(func() *sim.NVIDIA { return expect.Must(sim.NewNVIDIA([]byte("rig"))) })
+	gpuRIMs   = sync.OnceValue(func() [][]byte { return expect.Must(simNVIDIA().RIMs(sim.HopperFirmware())) })
+	switchRIM = sync.OnceValue(func() []byte { return expect.Must(simNVIDIA().RIMs(sim.SwitchFirmware()))[0] })
 )
 
 // A rig is a simulated node, and a fake log that approves all of it.
@@ -68,7 +62,7 @@ func newRig(vendor, name string, gpus int) *rig {
 func deviceID(d *sim.NVIDIADevice) string { return proto.HardwareID(proto.VendorNVIDIA, d.ID()) }
 
 func rimEntry(file []byte) *fake.Entry {
-	parsed := orPanic(rim.Parse(file))
+	parsed := expect.Must(rim.Parse(file))
 	return fake.Rim("publisher", parsed.Product, parsed.Version, parsed.Values...)
 }
 
@@ -83,7 +77,7 @@ func (r *rig) addSwitch() {
 
 func (r *rig) deviceReports(nonce [32]byte) (all []*proto.DeviceEvidence) {
 	for _, d := range r.devices {
-		all = append(all, orPanic(d.Attest(nonce, fake.Now())))
+		all = append(all, expect.Must(d.Attest(nonce, fake.Now())))
 	}
 	return all
 }
@@ -91,7 +85,7 @@ func (r *rig) deviceReports(nonce [32]byte) (all []*proto.DeviceEvidence) {
 func (r *rig) bundle() *proto.Bundle {
 	b := &proto.Bundle{Version: proto.BundleVersion, ChannelKey: fake.Public("channel"), Proof: r.Proof()}
 	b.Devices = r.deviceReports(proto.DeviceNonce(r.nonce, b.ChannelKey))
-	b.Cpu = orPanic(r.cpu.Attest(r.guest, proto.ReportData(r.nonce, b.ChannelKey, b.Devices), fake.Now()))
+	b.Cpu = expect.Must(r.cpu.Attest(r.guest, proto.ReportData(r.nonce, b.ChannelKey, b.Devices), fake.Now()))
 	if r.editBundle != nil {
 		r.editBundle(b)
 	}
@@ -99,7 +93,7 @@ func (r *rig) bundle() *proto.Bundle {
 }
 
 func sceneVerifier(s *fake.Scene) *client.Verifier {
-	return orPanic(client.NewVerifier(orPanic(client.ParsePolicy(s.PolicyFile()))))
+	return expect.Must(client.NewVerifier(expect.Must(client.ParsePolicy(s.PolicyFile()))))
 }
 
 // wantCodes requires a refusal for exactly these sorted codes or, if there are none, no error.
@@ -107,13 +101,5 @@ func wantCodes(t testing.TB, err error, codes string) {
 	t.Helper()
 	if got := strings.Join(vectors.Codes(err), " "); got != codes {
 		t.Fatalf("got %q, want %q: %v", got, codes, err)
-	}
-}
-
-// wantText requires an error that holds text.
-func wantText(t testing.TB, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Fatalf("got the error %v, want one with %q", err, text)
 	}
 }

@@ -16,23 +16,10 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"pgregory.net/rapid"
 
+	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/internal/vectors"
 	"github.com/muster-log/muster/proto"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func wantError(t testing.TB, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Errorf("got the error %v, want one with %q", err, text)
-	}
-}
 
 // forSeeds runs a property on values that depend on the seeds alone.
 func forSeeds(n int, property func(*rapid.T)) {
@@ -87,7 +74,7 @@ func TestEveryMessageAgreesWithProtojson(t *testing.T) {
 		forSeeds(10, func(rt *rapid.T) {
 			m, back := typ.New().Interface(), typ.New().Interface()
 			fill(rt, m.ProtoReflect())
-			ours, theirs := proto.Marshal(m), must(protojson.Marshal(m))
+			ours, theirs := proto.Marshal(m), expect.Must(protojson.Marshal(m))
 			var a, b any
 			if json.Unmarshal(ours, &a) != nil || json.Unmarshal(theirs, &b) != nil || !reflect.DeepEqual(a, b) {
 				t.Fatalf("we write %s\nand protojson %s", ours, theirs)
@@ -106,7 +93,7 @@ func TestAnErrorNamesItsPlaceAndCause(t *testing.T) {
 	nested := func(n int) string { return `{"later":` + strings.Repeat("[", n-1) + strings.Repeat("]", n-1) + "}" }
 	elements := func(n int) string { return `{"sealPath":[""` + strings.Repeat(`,""`, n-2) + `],"ages":[{}]}` }
 	for _, text := range []string{nested(proto.MaxDepth), elements(proto.MaxElements), "{}" + strings.Repeat(" ", proto.MaxBundleSize-2)} {
-		must(proto.ParseProof([]byte(text)))
+		expect.Must(proto.ParseProof([]byte(text)))
 	}
 	for text, want := range map[string]string{
 		"":                                  "proof: want an object, not an empty input",
@@ -132,7 +119,7 @@ func TestAnErrorNamesItsPlaceAndCause(t *testing.T) {
 		nested(proto.MaxBundleSize/2 + 100): "over the limit",
 	} {
 		_, err := proto.ParseProof([]byte(text))
-		wantError(t, err, want)
+		expect.Error(t, err, want)
 	}
 	for text, want := range map[string]string{
 		`{"version":"1"}`:                         "want a number",
@@ -143,19 +130,19 @@ func TestAnErrorNamesItsPlaceAndCause(t *testing.T) {
 		`{"services":[{"maxLifetime":"xs"}]}`:     "want whole seconds",
 		`{"services":[{"keys":[{"retired":x}]}]}`: "invalid character",
 	} {
-		wantError(t, proto.Unmarshal([]byte(text), new(proto.Charter)), want)
+		expect.Error(t, proto.Unmarshal([]byte(text), new(proto.Charter)), want)
 	}
 }
 
 func TestDecodingNeitherChangesNorKeepsItsInput(t *testing.T) {
 	const text = `{"version":1,"channelKey":"AQID","cpu":{"type":"snp"},"proof":{"seal":"\"a\""}}`
 	data := []byte(text)
-	b := must(proto.ParseBundle(data))
+	b := expect.Must(proto.ParseBundle(data))
 	if string(data) != text {
 		t.Errorf("the input became %s", data)
 	}
 	clear(data)
-	must(proto.ParseBundle([]byte(`{"version":2,"channelKey":"AAAA","cpu":{"type":"tdx"},"proof":{"seal":"\"b\""}}`)))
+	expect.Must(proto.ParseBundle([]byte(`{"version":2,"channelKey":"AAAA","cpu":{"type":"tdx"},"proof":{"seal":"\"b\""}}`)))
 	if got := proto.Marshal(b); string(got) != `{"version":1,"cpu":{"type":"snp"},"channelKey":"AQID","proof":{"seal":"\"a\""}}` {
 		t.Errorf("the result became %s", got)
 	}
@@ -188,7 +175,7 @@ func FuzzLeaf(f *testing.F) {
 		s, seal, err := proto.ParseLeaf(leaf)
 		switch {
 		case err != nil:
-		case s != nil && must(proto.ParseStatement(s.Leaf())).ID != s.ID, seal != nil && !pb.Equal(must(proto.ParseSeal(seal.Leaf())), seal):
+		case s != nil && expect.Must(proto.ParseStatement(s.Leaf())).ID != s.ID, seal != nil && !pb.Equal(expect.Must(proto.ParseSeal(seal.Leaf())), seal):
 			t.Error("it changes when it is written again")
 		}
 	})

@@ -27,11 +27,14 @@ import (
 	"github.com/secure-systems-lab/go-securesystemslib/signerverifier"
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/muster-log/muster/internal/expect"
 	fake "github.com/muster-log/muster/internal/fakelog"
 	"github.com/muster-log/muster/proto"
 )
 
-func public(name string) *proto.PublicKey { return must(proto.ParsePublicKey(fake.Public(name))) }
+func public(name string) *proto.PublicKey {
+	return expect.Must(proto.ParsePublicKey(fake.Public(name)))
+}
 
 func oneOfEach(signer string) []*fake.Entry {
 	digest := fake.Digest("image")
@@ -47,22 +50,22 @@ func reference(name string) dsse.SignerVerifier {
 	key := fake.Key(name)
 	var private any = key
 	if p, ok := key.Public().(*ecdsa.PublicKey); ok {
-		private = must(ecdsa.GenerateKey(p.Curve, rand.Reader))
+		private = expect.Must(ecdsa.GenerateKey(p.Curve, rand.Reader))
 	}
-	k := must(signerverifier.LoadKey(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private))})))
+	k := expect.Must(signerverifier.LoadKey(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: expect.Must(x509.MarshalPKCS8PrivateKey(private))})))
 	k.KeyID = fake.ID(name)
 	if _, ok := key.(ed25519.PrivateKey); ok {
-		return must(signerverifier.NewED25519SignerVerifierFromSSLibKey(k))
+		return expect.Must(signerverifier.NewED25519SignerVerifierFromSSLibKey(k))
 	}
 	k.KeyVal = signerverifier.KeyVal{Public: string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: fake.Public(name)}))}
-	return must(signerverifier.NewECDSASignerVerifierFromSSLibKey(k))
+	return expect.Must(signerverifier.NewECDSASignerVerifierFromSSLibKey(k))
 }
 
 func TestOtherToolsReadEveryKindUnderEveryKey(t *testing.T) {
 	for _, name := range []string{"key", "key.p256", "key.p384"} {
-		verifier := must(dsse.NewEnvelopeVerifier(reference(name)))
+		verifier := expect.Must(dsse.NewEnvelopeVerifier(reference(name)))
 		for _, e := range oneOfEach(name) {
-			s := must(proto.Sign(e.Predicate, fake.Key(name)))
+			s := expect.Must(proto.Sign(e.Predicate, fake.Key(name)))
 			if !bytes.Equal(s.Leaf(), e.Leaf()) || s.Kind != e.Kind || s.ID != sha256.Sum256([]byte(e.Payload())) {
 				t.Fatalf("we write %s\nand the specification gives %s", s.Leaf(), e.Leaf())
 			}
@@ -86,14 +89,14 @@ func TestOtherToolsReadEveryKindUnderEveryKey(t *testing.T) {
 
 func TestAnotherToolsEnvelopeIsStoredInOurForm(t *testing.T) {
 	e := fake.Floor("key", 1)
-	theirs := must(must(dsse.NewEnvelopeSigner(reference("key"))).SignPayload(context.Background(), "application/vnd.in-toto+json", []byte(e.Payload())))
-	sig := base64.RawURLEncoding.EncodeToString(must(base64.StdEncoding.DecodeString(theirs.Signatures[0].Sig)))
-	bare := must(json.Marshal(map[string]any{
+	theirs := expect.Must(expect.Must(dsse.NewEnvelopeSigner(reference("key"))).SignPayload(context.Background(), "application/vnd.in-toto+json", []byte(e.Payload())))
+	sig := base64.RawURLEncoding.EncodeToString(expect.Must(base64.StdEncoding.DecodeString(theirs.Signatures[0].Sig)))
+	bare := expect.Must(json.Marshal(map[string]any{
 		"payloadType": theirs.PayloadType, "payload": theirs.Payload, "later": 1, "attachments": nil,
 		"signatures": []map[string]any{{"keyid": "SHA256:other", "sig": "AAAA", "cert": ""}, {"keyid": nil, "sig": sig}},
 	}))
 	for _, text := range []string{string(bare), `{"statements":[` + string(bare) + `],"attachments":["AA"]}`} {
-		s := must(proto.OpenEnvelope(must(proto.ParseSubmission([]byte(text))).Statements[0]))
+		s := expect.Must(proto.OpenEnvelope(expect.Must(proto.ParseSubmission([]byte(text))).Statements[0]))
 		if got := s.Reencode(public("other"), public("key"), public("key")).Leaf(); !bytes.Equal(got, e.Leaf()) {
 			t.Errorf("stored as %s", got)
 		}
@@ -102,15 +105,15 @@ func TestAnotherToolsEnvelopeIsStoredInOurForm(t *testing.T) {
 		`{}`: "want either", `{"payload":"AA","statements":[{}]}`: "want either", `{"payload":"!"}`: "base64", `{"payload":"AA","payload":"AA"}`: "duplicate",
 	} {
 		_, err := proto.ParseSubmission([]byte(text))
-		wantError(t, err, want)
+		expect.Error(t, err, want)
 	}
 }
 
 func TestASignatureCountsOnceAndOnlyUnderItsOwnKey(t *testing.T) {
 	a, b := public("a"), public("b")
-	s := must(proto.Sign(fake.Charter(1, "a", "b").Predicate))
+	s := expect.Must(proto.Sign(fake.Charter(1, "a", "b").Predicate))
 	for _, name := range []string{"a", "b", "a"} {
-		s = must(s.Cosign(fake.Key(name)))
+		s = expect.Must(s.Cosign(fake.Key(name)))
 	}
 	if n := s.Signers([]*proto.PublicKey{a, a, b, public("c")}); n != 2 || len(s.Envelope.Signatures) != 2 {
 		t.Errorf("%d signers of %d signatures", n, len(s.Envelope.Signatures))
@@ -137,7 +140,7 @@ func (brokenKey) Sign(io.Reader, []byte, crypto.SignerOpts) ([]byte, error) {
 
 func TestSignRefusesWhatNoLogWouldTake(t *testing.T) {
 	key, floor, charter := fake.Key("key"), fake.Floor("other", 1).Floor(), fake.Charter(1, "key").Charter()
-	if s := must(proto.Sign(floor, key)); s.Signer != fake.ID("key") || floor.Signer != fake.ID("other") {
+	if s := expect.Must(proto.Sign(floor, key)); s.Signer != fake.ID("key") || floor.Signer != fake.ID("other") {
 		t.Errorf("the signer is %s in the statement and %s in the caller's predicate", s.Signer, floor.Signer)
 	}
 	long := func(n int) proto.Predicate {
@@ -165,7 +168,7 @@ func TestSignRefusesWhatNoLogWouldTake(t *testing.T) {
 		{"payload of 7", long(70_000), many[:1]},
 	} {
 		_, err := proto.Sign(c.p, c.keys...)
-		wantError(t, err, c.want)
+		expect.Error(t, err, c.want)
 	}
 }
 
@@ -176,21 +179,23 @@ func TestAKeyHasOneEncoding(t *testing.T) {
 		"not a public key":     der[:len(der)-1],
 		"SubjectPublicKeyInfo": der[12:],
 		"canonical":            padded,
-		"curve P-521":          must(x509.MarshalPKIXPublicKey(must(ecdsa.GenerateKey(elliptic.P521(), rand.Reader)).Public())),
-		"rsa.PublicKey":        must(x509.MarshalPKIXPublicKey(&rsa.PublicKey{N: big.NewInt(1<<61 - 1), E: 3})),
+		"curve P-521":          expect.Must(x509.MarshalPKIXPublicKey(expect.Must(ecdsa.GenerateKey(elliptic.P521(), rand.Reader)).Public())),
+		"rsa.PublicKey":        expect.Must(x509.MarshalPKIXPublicKey(&rsa.PublicKey{N: big.NewInt(1<<61 - 1), E: 3})),
 	} {
 		_, err := proto.ParsePublicKey(der)
-		wantError(t, err, want)
+		expect.Error(t, err, want)
 	}
 	_, err := proto.NewPublicKey(&ecdsa.PublicKey{Curve: elliptic.P256(), X: big.NewInt(1), Y: big.NewInt(1)})
-	wantError(t, err, "")
+	if err == nil {
+		t.Error("a point off its curve is a key")
+	}
 	_, err = proto.NewPublicKey(ed25519.PublicKey("short"))
-	wantError(t, err, "5 bytes")
+	expect.Error(t, err, "5 bytes")
 }
 
 func TestAccessorsAnswerForEveryKind(t *testing.T) {
 	for i, e := range oneOfEach("key") {
-		s := must(proto.ParseStatement(e.Leaf()))
+		s := expect.Must(proto.ParseStatement(e.Leaf()))
 		sum, checkedAt := s.Attachment()
 		got := fmt.Sprint(s.Kind, " ", s.Kind.Role(), " ", s.Service, " ", len(s.Subjects()), s.Source() != nil, !s.NotAfter().IsZero(), sum != "" && checkedAt.Equal(s.Issued))
 		if want := []string{

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/muster-log/muster/internal/expect"
 	fake "github.com/muster-log/muster/internal/fakelog"
 	"github.com/muster-log/muster/proto"
 )
@@ -50,7 +51,7 @@ func TestTypedSubjectsBecomeCanonical(t *testing.T) {
 		"tdx:0xabc": "96 hex digits after tdx:, not 3", "hw:": "64 hex digits", "rim:GH100": "PRODUCT/VERSION", "entry:-1": "decimal index", "spn" + digest[3:]: "want snp:HEX",
 	} {
 		_, err := proto.NormalizeSubject(typed)
-		wantError(t, err, want)
+		expect.Error(t, err, want)
 	}
 	for subject, want := range map[string]bool{"entry:7": true, "7": false, "entry:07": false} {
 		if index, ok := proto.EntryIndex(subject); ok != want || ok && index != 7 {

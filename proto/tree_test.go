@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/muster-log/muster/internal/expect"
 	fake "github.com/muster-log/muster/internal/fakelog"
 	"github.com/muster-log/muster/proto"
 )
@@ -81,13 +82,13 @@ func TestOnlyASealOfAllEarlierLeavesCovers(t *testing.T) {
 	seal := log.Seal()
 	seal.Ext = map[string]string{"a": strings.Repeat("a", proto.MaxLeafSize)}
 	_, err := proto.ParseSeal(seal.Leaf())
-	wantError(t, err, "not a seal")
+	expect.Error(t, err, "not a seal")
 }
 
 const receipt = "c2sp.org/tlog-proof@v1\nindex 5\nAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=\n\ncheckpoint\n"
 
 func TestAReceiptHasOneSpelling(t *testing.T) {
-	if r := must(proto.ParseReceipt(receipt)); r.Index != 5 || len(r.Path) != 1 || string(r.Checkpoint) != "checkpoint\n" {
+	if r := expect.Must(proto.ParseReceipt(receipt)); r.Index != 5 || len(r.Path) != 1 || string(r.Checkpoint) != "checkpoint\n" {
 		t.Errorf("got %+v", r)
 	}
 	for _, c := range [][3]string{
@@ -96,7 +97,7 @@ func TestAReceiptHasOneSpelling(t *testing.T) {
 		{"checkpoint", strings.Repeat("a\n", 1<<15), "over the limit"},
 	} {
 		_, err := proto.ParseReceipt(fake.Replace(c[0], c[1])(receipt))
-		wantError(t, err, c[2])
+		expect.Error(t, err, c[2])
 	}
 }
 

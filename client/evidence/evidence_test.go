@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/muster-log/muster/client/evidence"
-	"github.com/muster-log/muster/client/evidence/internal/testca"
+	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/internal/fakelog"
 )
 
@@ -39,7 +39,7 @@ func issue(name string, issuer *party, edits ...edit) *party {
 	if issuer == nil {
 		issuer = p
 	}
-	p.Certificate = testca.Must(x509.ParseCertificate(testca.Must(x509.CreateCertificate(nil, p.Certificate, issuer.Certificate, public, issuer.key))))
+	p.Certificate = expect.Must(x509.ParseCertificate(expect.Must(x509.CreateCertificate(nil, p.Certificate, issuer.Certificate, public, issuer.key))))
 	return p
 }
 
@@ -59,10 +59,10 @@ func chain(t *testing.T, want string, root *party, all ...*party) (found []*x509
 	cache := new(evidence.Cache)
 	for _, cache := range []*evidence.Cache{nil, cache, cache} {
 		o := evidence.Options{Time: at(0), Cache: cache}
-		pool := testca.Must(o.Parse(ders))
+		pool := expect.Must(o.Parse(ders))
 		var err error
 		found, err = o.Chain(pool[0], pool, evidence.PinOf(root.Certificate))
-		testca.Want(t, err, want)
+		expect.Error(t, err, want)
 	}
 	return found
 }
@@ -108,7 +108,7 @@ func TestACertificateOfVersionOneIsNoAuthority(t *testing.T) {
 	leaf := issue("leaf", ca)
 	ca.Version, ca.BasicConstraintsValid = 1, false
 	_, err := evidence.Options{Time: at(0)}.Chain(leaf.Certificate, []*x509.Certificate{ca.Certificate, root.Certificate}, evidence.PinOf(root.Certificate))
-	testca.Want(t, err, "is not a certificate authority")
+	expect.Error(t, err, "is not a certificate authority")
 }
 
 func TestOnlyAPinnedKeyIsARoot(t *testing.T) {
@@ -123,10 +123,10 @@ func TestOnlyAPinnedKeyIsARoot(t *testing.T) {
 	o := evidence.Options{Time: at(0), ExtraRoots: []evidence.Pin{evidence.PinOf(impostor.Certificate)}, Cache: new(evidence.Cache)}
 	pool := []*x509.Certificate{root.Certificate, impostor.Certificate}
 	_, err := o.Chain(forged.Certificate, pool)
-	testca.Want(t, err, "")
+	expect.Error(t, err, "")
 	o.ExtraRoots = nil
 	_, err = o.Chain(forged.Certificate, pool, evidence.PinOf(root.Certificate))
-	testca.Want(t, err, "not signed by") // the cache holds no trust
+	expect.Error(t, err, "not signed by") // the cache holds no trust
 }
 
 func TestAMazeOfCertificatesIsRefusedQuickly(t *testing.T) {
@@ -149,7 +149,7 @@ func TestCertificatesAndCRLsOverALimitAreRefused(t *testing.T) {
 		{"certificate 1: x509", [][]byte{der, der[1:]}},
 	} {
 		_, err := evidence.Options{}.Parse(c.ders)
-		testca.Want(t, err, c.want)
+		expect.Error(t, err, c.want)
 	}
 	for want, ders := range map[string][][]byte{
 		"5 CRLs, over the limit": make([][]byte, evidence.MaxCRLs+1),
@@ -157,16 +157,16 @@ func TestCertificatesAndCRLsOverALimitAreRefused(t *testing.T) {
 		"CRL 0: x509":            {der},
 	} {
 		_, err := evidence.ParseCRLs(ders)
-		testca.Want(t, err, want)
+		expect.Error(t, err, want)
 	}
 }
 
 func TestTheCacheKeepsNoReferenceToItsInput(t *testing.T) {
 	o, root := evidence.Options{Cache: new(evidence.Cache)}, issue("root", nil)
 	der := slices.Clone(root.Raw)
-	first := testca.Must(o.Parse([][]byte{der}))[0]
+	first := expect.Must(o.Parse([][]byte{der}))[0]
 	clear(der)
-	if again := testca.Must(o.Parse([][]byte{root.Raw}))[0]; again != first || !again.Equal(root.Certificate) {
+	if again := expect.Must(o.Parse([][]byte{root.Raw}))[0]; again != first || !again.Equal(root.Certificate) {
 		t.Error("the cached certificate was lost, or changed with the caller's bytes")
 	}
 }
@@ -175,7 +175,7 @@ func TestAnyCRLRevokesButOnlyACurrentOneCounts(t *testing.T) {
 	root := issue("root", nil)
 	leaf, other := issue("leaf", root), issue("other", root)
 	crl := func(signer *party, from, to int, revoked *party) []byte {
-		return testca.Must(x509.CreateRevocationList(nil, &x509.RevocationList{
+		return expect.Must(x509.CreateRevocationList(nil, &x509.RevocationList{
 			Number: big.NewInt(1), ThisUpdate: at(from), NextUpdate: at(to),
 			RevokedCertificateEntries: []x509.RevocationListEntry{{SerialNumber: revoked.SerialNumber, RevocationTime: at(from)}},
 		}, signer.Certificate, signer.key))
@@ -190,8 +190,8 @@ func TestAnyCRLRevokesButOnlyACurrentOneCounts(t *testing.T) {
 		{"is revoked", time.Time{}, [][]byte{crl(root, 0, 3, other), crl(root, -2, -1, leaf)}},
 		{"not signed by", time.Time{}, [][]byte{crl(issue("root", nil), 0, 3, other)}},
 	} {
-		until, err := evidence.Options{Time: at(0)}.CheckCRLs(testca.Must(evidence.ParseCRLs(c.ders)), root.Certificate, root.Certificate, leaf.Certificate)
-		if testca.Want(t, err, c.want); !until.Equal(c.until) {
+		until, err := evidence.Options{Time: at(0)}.CheckCRLs(expect.Must(evidence.ParseCRLs(c.ders)), root.Certificate, root.Certificate, leaf.Certificate)
+		if expect.Error(t, err, c.want); !until.Equal(c.until) {
 			t.Errorf("current until %v, want %v", until, c.until)
 		}
 	}

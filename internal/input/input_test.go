@@ -18,16 +18,10 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/internal/fakelog"
 	"github.com/muster-log/muster/internal/input"
 )
-
-func wantError(t *testing.T, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Errorf("got the error %v, want one with %q", err, text)
-	}
-}
 
 // saved returns a text as editors, shells and pastes leave it.
 func saved(text string) [][]byte {
@@ -49,9 +43,9 @@ func TestAFileOverItsLimitIsRefusedByName(t *testing.T) {
 		t.Errorf("got %q, %v", data, err)
 	}
 	_, err := input.File(name, 4)
-	wantError(t, err, "five: larger than the limit of 4")
+	expect.Error(t, err, "five: larger than the limit of 4")
 	_, err = input.All(iotest.ErrReader(errors.New("cut off")), 4)
-	wantError(t, err, "cut off")
+	expect.Error(t, err, "cut off")
 }
 
 func TestBytesAreTheSameInEverySpelling(t *testing.T) {
@@ -95,7 +89,7 @@ func TestCertificatesAreTheSameInEverySpelling(t *testing.T) {
 	}
 	for data, want := range map[string]string{one + one[:100]: "damaged", strings.Replace(one, "M", "!", 1) + one: "damaged", " \n": "no certificate", "text!": "want certificates"} {
 		_, err := input.Certificates([]byte(data))
-		wantError(t, err, want)
+		expect.Error(t, err, want)
 	}
 }
 
@@ -116,7 +110,7 @@ func TestDurations(t *testing.T) {
 	}
 	for _, text := range []string{"", "60", "-1h", "-1d", "1d-1h", "1d1", "1..d", "1w", "36501d", "36500d2000000h"} {
 		_, err := input.Duration(text)
-		wantError(t, err, "want a duration")
+		expect.Error(t, err, "want a duration")
 	}
 }
 
@@ -128,7 +122,7 @@ func TestTimes(t *testing.T) {
 	}
 	for _, text := range []string{"", "2030-01-02T00:00:00", "02/01/2030", "2030-02-30"} {
 		_, err := input.Time(text)
-		wantError(t, err, "want a time")
+		expect.Error(t, err, "want a time")
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/internal/input"
 )
 
@@ -72,7 +73,7 @@ func TestAMistakeIsNamedWithItsPlace(t *testing.T) {
 		"rate: nan":                          "want a number",
 		strings.Repeat(" ", input.MaxYAML+1): "larger than the limit",
 	} {
-		wantError(t, input.YAML([]byte(text), new(settings)), want)
+		expect.Error(t, input.YAML([]byte(text), new(settings)), want)
 	}
 }
 

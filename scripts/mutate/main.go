@@ -3,6 +3,8 @@
 //
 //	go run ./scripts/mutate ./client ./proto ./client/evidence/... ./log/rules
 //
+// Set MUSTER_CORPUS, since some checks are reached only by real vendor files.
+//
 // It never edits the tree. Through go test -overlay it builds each package's tests
 // once, with every check behind a switch. A first run of each test records which
 // switches would have changed a value in it, and each mutant then faces only those

@@ -91,6 +91,14 @@ func checkpointPlots() []plot {
 		{"a cosignature at time 2^40", "no-quorum", machine, func(s *story) { s.Cosignatures[1].Time = time.Unix(1<<40, 0) }},
 		{"nested groups, met", accepted, machine, func(s *story) { s.quorum(groups, "a b c d e", "e b c") }},
 		{"nested groups, one unmet", "no-quorum", machine, func(s *story) { s.quorum(groups, "a b c d e", "a b c") }},
+		{"two witnesses whose key hashes collide", accepted, machine, func(s *story) {
+			const pair = "w35349 w46789" // found by search
+			s.quorum("group g all "+pair+"\nquorum g", pair, pair)
+		}},
+		{"a witness that shares the log's name", accepted, machine, func(s *story) {
+			s.quorum("quorum log", "log", "log")
+			s.LogKey, s.Policy["tlog_policy"] = "log2", fake.Replace(fake.LogLine("log"), fake.LogLine("log2"))(s.Policy["tlog_policy"].(string))
+		}},
 		{"an ML-DSA witness", accepted, machine, func(s *story) { s.quorum("group g all a q.mldsa\nquorum g", "a q.mldsa", "a q.mldsa") }},
 		{"an invalid ML-DSA cosignature", "no-quorum", machine, func(s *story) {
 			s.quorum("quorum q.mldsa", "q.mldsa", "q.mldsa")

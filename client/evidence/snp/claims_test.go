@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"testing"
 
-	"github.com/muster-log/muster/client/evidence/internal/testca"
 	"github.com/muster-log/muster/client/evidence/snp"
+	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/internal/fakelog"
 )
 
@@ -25,7 +25,7 @@ func TestTheClaimedChipIsTheOneThatVerifyFinds(t *testing.T) {
 		chip := amd.Chip("a")
 		chip.MaskID, chip.VLEK = c.masked, c.vlek
 		ev := attest(chip)
-		v := testca.Must(verifySimulated(ev))
+		v := expect.Must(verifySimulated(ev))
 		certificates := append([][]byte{other}, ev.Certificates...)
 		if !c.masked {
 			certificates, v.ChipID = nil, chip.ID() // the report is enough, and a VLEK's word for a chip is none
@@ -37,7 +37,7 @@ func TestTheClaimedChipIsTheOneThatVerifyFinds(t *testing.T) {
 
 	f := forge(amd.Chip("a"))
 	clear(f.Report[0x1A0:0x1E0])
-	v, bare := testca.Must(f.verify()), *f.leaf.Certificate
+	v, bare := expect.Must(f.verify()), *f.leaf.Certificate
 	if got := snp.ClaimedChip(v.Report, [][]byte{f.ask.Certify(&bare), f.leaf.Raw}); !bytes.Equal(got, v.Chip) {
 		t.Errorf("after a certificate of the same key that names no chip, it claims %x", got)
 	}
@@ -46,18 +46,18 @@ func TestTheClaimedChipIsTheOneThatVerifyFinds(t *testing.T) {
 func TestOddReportsAndCertificatesAreRefused(t *testing.T) {
 	chip := amd.Chip("a")
 	_, err := snp.Parse(append(make([]byte, 32), attest(chip).Report...))
-	testca.Want(t, err, "1216 bytes")
+	expect.Error(t, err, "1216 bytes")
 
 	f := forge(chip)
 	leaf := *f.leaf.Certificate
 	leaf.PublicKey, leaf.ExtraExtensions = fakelog.Key("not ECDSA").Public(), leaf.Extensions
 	f.Certificates = [][]byte{f.ask.Certify(&leaf)}
 	_, err = verifySimulated(f.CpuEvidence)
-	testca.Want(t, err, "does not verify")
+	expect.Error(t, err, "does not verify")
 
 	chip.Product = "Turin"
 	f = forge(chip)
 	f.extend("4", 1, 2, 3, 4)
 	_, err = f.verify()
-	testca.Want(t, err, "names no chip")
+	expect.Error(t, err, "names no chip")
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/muster-log/muster/client/evidence/internal/testca"
+	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/internal/fakelog"
 	"github.com/muster-log/muster/proto"
 )
@@ -25,5 +26,5 @@ func TestOnlyAP256KeySignsCollateral(t *testing.T) {
 		ev.TcbInfo = fmt.Appendf(nil, `{"tcbInfo":%s,"signature":"00000000%x00000000%x"}`, f.tcb, sig[:28], sig[28:])
 	}
 	_, err := f.judge()
-	testca.Want(t, err, "TCB info: its signature")
+	expect.Error(t, err, "TCB info: its signature")
 }
