@@ -87,7 +87,21 @@ type world struct {
 	elsewhere storetest.Opener
 }
 
+var overlapping sync.Map // of the tests that have called Parallel
+
+// overlapOnS3 runs tests side by side, since there each write waits up to a
+// second for Tessera.
+func overlapOnS3(tb testing.TB) {
+	_, onS3 := s3test.FromEnv()
+	if t, ok := tb.(*testing.T); ok && onS3 {
+		if _, already := overlapping.LoadOrStore(t, true); !already {
+			t.Parallel()
+		}
+	}
+}
+
 func newWorld(t testing.TB) *world {
+	overlapOnS3(t)
 	signer := must(notekey.Log(origin, key("log")))
 	w := &world{t: t, dir: t.TempDir(), signer: &countingSigner{Signer: signer}, logKey: signer.VerifierKey()}
 	w.policy = &client.Policy{Tlog: w.newWitnesses(), Roots: []*proto.PublicKey{public("root")}, Threshold: 1, Service: service}

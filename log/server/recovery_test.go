@@ -106,6 +106,9 @@ func TestLiveSealsEqualAReplay(t *testing.T) {
 		if size := n.status().Size; size <= 256 || replica.status().Size != size {
 			t.Errorf("seed %d: the log has %d entries and its replica %d", seed, size, replica.status().Size)
 		}
+		if n.elsewhere != nil {
+			break // a seed takes most of a minute on S3
+		}
 	}
 }
 
