@@ -188,7 +188,7 @@ func TestMoveFromAFolder(t *testing.T) {
 	// More than a tile of leaves, and an attachment, put in past the door.
 	attachment, tail, store := []byte("golden values"), [][]byte{}, folder()
 	rim := story.Rim("1")
-	rim.Attachment = story.Sum(attachment)
+	rim.Attachment = proto.AttachmentID(attachment)
 	tail = append(tail, w.teller.Sign(rim, proto.RolePublisher).Leaf())
 	for i := range 300 {
 		tail = append(tail, w.build(fmt.Sprint(i)).Leaf())
