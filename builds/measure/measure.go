@@ -35,8 +35,11 @@ func Recompute(dir fs.FS, launches ...*proto.Launch) ([]*proto.Launch, []*proto.
 		default:
 			err = ErrNoInputs
 		}
+		if err != nil && l.GetDigest() != "" {
+			err = fmt.Errorf("launch %s: %w", l.GetDigest(), err)
+		}
 		if err != nil {
-			return nil, nil, fmt.Errorf("launch %s: %w", l.GetDigest(), err)
+			return nil, nil, err
 		}
 	}
 	return results, files.artifacts, nil

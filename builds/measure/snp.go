@@ -43,45 +43,61 @@ type SNP struct {
 // Measure returns a launch for each distinct number of vCPUs, and the files as
 // artefacts under their base names. It reads each file once.
 func (s SNP) Measure() ([]*proto.Launch, []*proto.Artifact, error) {
+	inputs, err := s.Inputs()
+	if err != nil {
+		return nil, nil, err
+	}
+	paths := map[string]string{}
+	for _, path := range []string{s.Firmware, s.Kernel, s.Initrd} {
+		name := baseName(path)
+		if other, ok := paths[name]; ok && other != path {
+			return nil, nil, fmt.Errorf("%s and %s would both be the artefact %q: rename one", other, path, name)
+		}
+		paths[name] = path
+	}
+	files := newFiles(func(name string) (fs.File, error) { return os.Open(paths[name]) })
+	launches := make([]*proto.Launch, len(inputs))
+	for i, in := range inputs {
+		if launches[i], err = files.launch(in); err != nil {
+			return nil, nil, err
+		}
+	}
+	return launches, files.artifacts, nil
+}
+
+// Inputs returns what [SNP.Measure] would record beside each digest. It reads no file.
+func (s SNP) Inputs() (inputs []*proto.SnpInputs, _ error) {
 	if len(s.VCPUs) == 0 {
-		return nil, nil, errors.New("no number of vCPUs is given")
+		return nil, errors.New("no number of vCPUs is given")
 	}
 	signature, err := vcpuSignature(cmp.Or(s.VCPUType, "EPYC-v4"))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	vmm := strings.ToLower(cmp.Or(s.VMM, qemu))
 	if vmm != qemu {
 		signature = 0 // so that equal launches record equal inputs
 	}
-	paths := map[string]string{}
-	var names [3]string
-	for i, path := range []string{s.Firmware, s.Kernel, s.Initrd} {
-		if path == "" {
-			continue
-		}
-		names[i] = filepath.Base(path)
-		if other, ok := paths[names[i]]; ok && other != path {
-			return nil, nil, fmt.Errorf("%s and %s would both be the artefact %q: rename one", other, path, names[i])
-		}
-		paths[names[i]] = path
-	}
-	files := newFiles(func(name string) (fs.File, error) { return os.Open(paths[name]) })
-	var launches []*proto.Launch
 	for i, n := range s.VCPUs {
-		if slices.Contains(s.VCPUs[:i], n) {
-			continue
-		}
-		l, err := files.launch(&proto.SnpInputs{
-			Firmware: names[0], Kernel: names[1], Initrd: names[2], Cmdline: s.Cmdline,
+		in := &proto.SnpInputs{
+			Firmware: baseName(s.Firmware), Kernel: baseName(s.Kernel), Initrd: baseName(s.Initrd), Cmdline: s.Cmdline,
 			Vcpus: n, VcpuSignature: signature, Vmm: vmm, GuestFeatures: cmp.Or(s.GuestFeatures, 1),
-		})
-		if err != nil {
-			return nil, nil, err
 		}
-		launches = append(launches, l)
+		if err := checkInputs(in); err != nil {
+			return nil, err
+		}
+		if !slices.Contains(s.VCPUs[:i], n) {
+			inputs = append(inputs, in)
+		}
 	}
-	return launches, files.artifacts, nil
+	return inputs, nil
+}
+
+func baseName(path string) string {
+	if path == "" {
+		return ""
+	}
+	return filepath.Base(path)
 }
 
 // vcpuSignature knows QEMU's models. The versions of one share a signature.
