@@ -28,6 +28,14 @@ func (v *Verifier) VerifyReport(cpu *proto.CpuEvidence, proof *proto.Proof, repo
 
 func (j *judgement) node() (*NodeVerdict, error) {
 	j.checkProof()
+	j.checkNode()
+	return conclude(j, &NodeVerdict{
+		Verdict: j.Verdict, Launch: j.launch, Release: j.approved,
+		Hardware: j.hardware, ChannelKey: j.bundle.ChannelKey,
+	})
+}
+
+func (j *judgement) checkNode() {
 	j.require("evidence", j.nodeEvidence)
 	j.check("collateral", j.collateral)
 	j.check("binding", j.binding)
@@ -38,10 +46,6 @@ func (j *judgement) node() (*NodeVerdict, error) {
 	j.check("firmware", j.firmware)
 	j.check("machine", j.listedMachine)
 	j.check("age", j.ages)
-	return conclude(j, &NodeVerdict{
-		Verdict: j.Verdict, Launch: j.launch, Release: j.approved,
-		Hardware: j.hardware, ChannelKey: j.bundle.ChannelKey,
-	})
 }
 
 // VerifyLaunch judges an image alone. It says nothing about any node: the caller
