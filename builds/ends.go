@@ -18,7 +18,8 @@ func (l Log) Ends(ctx context.Context, s *proto.Statement) ([]Entry, error) {
 	case s.Kind == proto.KindCharter:
 		return l.charterEnds(ctx, current, s.Charter())
 	case s.Kind == proto.KindRevocation:
-		return l.revocationEnds(ctx, current.Service(s.Service), s.Revocation())
+		service := current.Service(s.Service)
+		return l.revocationEnds(ctx, service, s.Revocation().Subject, service.Key(s.Signer))
 	}
 	return nil, nil
 }
@@ -40,17 +41,22 @@ func (l Log) charterEnds(ctx context.Context, current, next *proto.Charter) (end
 	return ends, nil
 }
 
-func (l Log) revocationEnds(ctx context.Context, service *proto.Service, r *proto.Revocation) ([]Entry, error) {
-	filter := url.Values{"service": {r.Service}, "inForce": {"true"}, "subject": {r.Subject}}
-	named, err := l.entries(ctx, filter, 0)
-	if index, ok := proto.EntryIndex(r.Subject); ok {
-		named, err = l.entryAt(ctx, index)
-	}
-	revoker := service.Key(r.Signer)
+// revocationEnds uses only the revoker's role and organisation.
+func (l Log) revocationEnds(ctx context.Context, service *proto.Service, subject string, revoker *proto.Key) ([]Entry, error) {
+	named, err := l.named(ctx, service.GetName(), subject)
 	return slices.DeleteFunc(named, func(e Entry) bool {
-		approves := e.InForce && e.Service == r.Service && e.Kind != proto.KindFloor && e.Kind.Role() == revoker.GetRole()
-		return !approves || e.Kind == proto.KindBuild && service.Key(e.Signer).GetOrganisation() != revoker.Organisation
+		return e.Kind.Role() != revoker.GetRole() || e.Kind == proto.KindBuild && service.Key(e.Signer).GetOrganisation() != revoker.Organisation
 	}), err
+}
+
+// named returns the approvals in force that a revocation's subject names.
+func (l Log) named(ctx context.Context, service, subject string) (named []Entry, err error) {
+	if index, ok := proto.EntryIndex(subject); ok {
+		named, err = l.entryAt(ctx, index)
+	} else {
+		named, err = l.entries(ctx, url.Values{"service": {service}, "inForce": {"true"}, "subject": {subject}}, 0)
+	}
+	return slices.DeleteFunc(named, func(e Entry) bool { return !e.InForce || e.Service != service || len(e.Subjects()) == 0 }), err
 }
 
 func (l Log) entryAt(ctx context.Context, index uint64) ([]Entry, error) {

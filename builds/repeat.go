@@ -113,5 +113,5 @@ func covers(later, s *proto.Statement) bool {
 			slices.EqualFunc(later.Rim().Values, rim.Values, func(a, b *proto.GoldenValue) bool { return pb.Equal(a, b) })
 	}
 	approved := Launches(later.Release())
-	return !slices.ContainsFunc(Launches(s.Release()), func(l client.Launch) bool { return !slices.Contains(approved, l) })
+	return later.Source().Same(s.Source()) && !slices.ContainsFunc(Launches(s.Release()), func(l client.Launch) bool { return !slices.Contains(approved, l) })
 }

@@ -31,19 +31,23 @@ func (l Log) Reproduction(ctx context.Context, r *proto.Release) (*Reproduction,
 	if err != nil {
 		return nil, err
 	}
-	filter := url.Values{"service": {r.Service}, "kind": {string(proto.KindBuild)}, "commit": {r.Source.Commit}, "inForce": {"true"}}
-	found, err := l.entries(ctx, filter, 0)
+	found, err := l.Builds(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	service := charter.Service(r.Service)
 	var builds []Build
 	for _, e := range slices.Backward(found) {
-		if e.Source().Same(r.Source) {
-			builds = append(builds, Build{e.Build(), e.Index, service.Key(e.Signer).GetOrganisation()})
-		}
+		builds = append(builds, Build{e.Build(), e.Index, service.Key(e.Signer).GetOrganisation()})
 	}
 	return ReproductionOf(l.Policy, service, r, builds), nil
+}
+
+// Builds returns the builds in force of a release's source, the newest first.
+func (l Log) Builds(ctx context.Context, r *proto.Release) ([]Entry, error) {
+	filter := url.Values{"service": {r.Service}, "kind": {string(proto.KindBuild)}, "commit": {r.Source.Commit}, "inForce": {"true"}}
+	found, err := l.entries(ctx, filter, 0)
+	return slices.DeleteFunc(found, func(e Entry) bool { return e.Kind != proto.KindBuild || !e.Source().Same(r.Source) }), err
 }
 
 // ReproductionOf judges a release by the builds in force of its service and source.
@@ -106,7 +110,7 @@ func (l Log) Await(ctx context.Context, r *proto.Release, waiting func(error)) e
 	}
 	var last error
 	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
-		err := l.accepted(ctx, v, r)
+		err := l.Accepted(ctx, v, r)
 		if err == nil {
 			return nil
 		}
@@ -120,7 +124,8 @@ func (l Log) Await(ctx context.Context, r *proto.Release, waiting func(error)) e
 	}
 }
 
-func (l Log) accepted(ctx context.Context, v *client.Verifier, r *proto.Release) error {
+// Accepted returns nil if a device accepts every launch of a release now.
+func (l Log) Accepted(ctx context.Context, v *client.Verifier, r *proto.Release) error {
 	for _, launch := range Launches(r) {
 		proof, err := client.FetchProof(ctx, l.HTTP, l.URL, r.Service, client.Claims{Launch: launch})
 		if err != nil {

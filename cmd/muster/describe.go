@@ -115,13 +115,17 @@ func imageText(w io.Writer, s *proto.Statement, launches []*proto.Launch, artifa
 	for _, l := range launches {
 		row(w, "launch", l.Digest)
 		if in := l.Snp; in != nil {
-			row(w, "", fmt.Sprintf("  %s, %s of type %#x, features %#x, command line %q", in.Vmm, count(int(in.Vcpus), "vCPU", "vCPUs"), in.VcpuSignature, in.GuestFeatures, in.Cmdline))
+			row(w, "", fmt.Sprintf("  %s, command line %q", guestText(in), in.Cmdline))
 		}
 	}
 	row(w, "host configs", s.HostConfigs()...)
 	for _, a := range artifacts {
 		row(w, "artefact", strings.TrimSpace(a.Name+" "+a.Digest+" "+a.Url))
 	}
+}
+
+func guestText(in *proto.SnpInputs) string {
+	return fmt.Sprintf("%s, %s of type %#x, features %#x", in.Vmm, count(int(in.Vcpus), "vCPU", "vCPUs"), in.VcpuSignature, in.GuestFeatures)
 }
 
 func charterText(w io.Writer, c *proto.Charter) {

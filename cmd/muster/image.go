@@ -1,12 +1,10 @@
 package main
 
 import (
-	"crypto/sha256"
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -14,11 +12,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/muster-log/muster/internal/artifact"
 	"github.com/muster-log/muster/proto"
 )
 
 // imageFlags are what build and release share.
 type imageFlags struct {
+	inputsFlags
 	source                           string
 	launches, hostConfigs, artifacts []string
 }
@@ -29,17 +29,23 @@ type image struct {
 	launches    []*proto.Launch
 	hostConfigs []string
 	artifacts   []*proto.Artifact
+	paths       map[string]string // of the artefacts that were read here, by name
 }
 
 func (f *imageFlags) register(c *cobra.Command, artifactUsage string) {
+	f.inputsFlags.register(c)
 	c.Flags().StringVar(&f.source, "source", "", "the repository and commit, as `URI@COMMIT` (required)")
 	c.Flags().StringArrayVar(&f.launches, "launch", nil, "a launch `DIGEST`, snp:HEX or tdx:HEX (repeats)")
 	c.Flags().StringArrayVar(&f.hostConfigs, "host-config", nil, "a HOST_DATA or MRCONFIGID value in `HEX`; without one, all zeros (repeats)")
 	c.Flags().StringArrayVar(&f.artifacts, "artifact", nil, artifactUsage)
 }
 
-func (f *imageFlags) image() (im image, err error) {
+// image reads the flags. Without absent, every file that --inputs names must be there.
+func (f *imageFlags) image(absent func(name string)) (im image, err error) {
 	if im.source, err = parseSource(f.source); err != nil {
+		return im, err
+	}
+	if err := f.addTo(&im, absent); err != nil {
 		return im, err
 	}
 	for _, list := range f.launches {
@@ -61,16 +67,16 @@ func (f *imageFlags) image() (im image, err error) {
 	slices.Sort(im.hostConfigs)
 	im.hostConfigs = slices.Compact(im.hostConfigs)
 	for _, typed := range f.artifacts {
-		artifact, err := parseArtifact(typed)
+		a, path, err := parseArtifact(typed)
 		if err == nil {
-			err = im.addArtifact(artifact)
+			err = im.addArtifact(a, path)
 		}
 		if err != nil {
 			return im, fmt.Errorf("--artifact: %w", err)
 		}
 	}
 	if len(im.launches) == 0 {
-		return im, errors.New("--launch is needed: at least one launch digest")
+		return im, errors.New("no launch digest: give --launch DIGEST, or --inputs FILE from \"muster measure --json\"")
 	}
 	return im, nil
 }
@@ -82,7 +88,11 @@ func (im *image) addLaunch(l *proto.Launch) {
 }
 
 // addArtifact adds an artefact, or the URL of one that the image has.
-func (im *image) addArtifact(a *proto.Artifact) error {
+func (im *image) addArtifact(a *proto.Artifact, path string) error {
+	if im.paths == nil {
+		im.paths = map[string]string{}
+	}
+	im.paths[a.Name] = cmp.Or(im.paths[a.Name], path)
 	i := slices.IndexFunc(im.artifacts, func(have *proto.Artifact) bool { return have.Name == a.Name })
 	switch {
 	case i < 0:
@@ -110,18 +120,14 @@ func parseSource(typed string) (*proto.Source, error) {
 }
 
 // parseArtifact reads NAME=ALG:HEX, NAME=URL@ALG:HEX, or the path of a file to hash.
-func parseArtifact(typed string) (*proto.Artifact, error) {
+func parseArtifact(typed string) (_ *proto.Artifact, path string, _ error) {
 	if m := artifactForm.FindStringSubmatch(strings.TrimSpace(typed)); m != nil {
-		return &proto.Artifact{Name: m[1], Url: m[2], Digest: strings.ToLower(m[3])}, nil
+		digest, err := artifact.ParseDigest(m[3])
+		return &proto.Artifact{Name: m[1], Url: m[2], Digest: digest}, "", err
 	}
-	f, err := os.Open(typed)
+	digest, err := artifact.DigestFile(typed, artifact.SHA256)
 	if err != nil {
-		return nil, fmt.Errorf("want a file, NAME=sha256:HEX or NAME=URL@sha256:HEX: %w", err)
+		return nil, "", fmt.Errorf("want a file, NAME=sha256:HEX or NAME=URL@sha256:HEX: %w", err)
 	}
-	defer f.Close()
-	h := sha256.New()
-	if _, err := io.Copy(h, f); err != nil {
-		return nil, err
-	}
-	return &proto.Artifact{Name: filepath.Base(typed), Digest: "sha256:" + hex.EncodeToString(h.Sum(nil))}, nil
+	return &proto.Artifact{Name: filepath.Base(typed), Digest: digest}, typed, nil
 }

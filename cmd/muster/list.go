@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/csv"
 	"fmt"
 	"io"
@@ -48,33 +49,45 @@ names one. This is the log's own word; "muster audit" checks it.`,
 	c.Flags().BoolVar(&f.csv, "csv", false, "print CSV")
 	c.MarkFlagsMutuallyExclusive("at", "in-force", "expiring")
 	c.RunE = func(c *cobra.Command, _ []string) error {
-		api, err := a.api()
+		views, err := a.list(c.Context(), &f, a.serviceName)
 		if err != nil {
 			return err
 		}
-		filter, err := f.filter(a.serviceName)
-		if err != nil {
-			return err
-		}
-		views := []entryView{}
-		for e, err := range api.Entries(c.Context(), filter) {
-			if err != nil {
-				return err
-			}
-			if views = append(views, viewEntry(e, time.Now())); uint(len(views)) == f.limit && f.expiring.Duration == 0 {
-				break
-			}
-		}
-		if f.expiring.Duration > 0 {
-			views = expiring(views, time.Now(), f.expiring.Duration)
-		}
-		slices.Reverse(views)
 		if f.csv && !a.json {
 			return writeCSV(a.stdout, views)
 		}
 		return a.print(views, func(w io.Writer) { entriesText(w, views) })
 	}
 	return c
+}
+
+// list returns the entries that the flags select, the oldest first.
+func (a *app) list(ctx context.Context, f *listFlags, service string) ([]entryView, error) {
+	api, err := a.api()
+	if err != nil {
+		return nil, err
+	}
+	filter, err := f.filter(service)
+	if err != nil {
+		return nil, err
+	}
+	views := []entryView{}
+	for e, err := range api.Entries(ctx, filter) {
+		if err != nil {
+			return nil, err
+		}
+		if views = append(views, viewEntry(e, time.Now())); uint(len(views)) == f.limit && f.expiring.Duration == 0 {
+			break
+		}
+	}
+	if f.expiring.Duration > 0 {
+		views = expiring(views, time.Now(), f.expiring.Duration)
+	}
+	if f.limit > 0 {
+		views = views[:min(f.limit, uint(len(views)))]
+	}
+	slices.Reverse(views)
+	return views, nil
 }
 
 func (f *listFlags) filter(service string) (q url.Values, err error) {

@@ -80,11 +80,14 @@ Exit codes: 0 done or accepted; 1 refused, rejected or misbehaviour found;
 		a.floorCommand(),
 	)
 	group("Release engineers and builders",
+		a.measureCommand(),
 		a.buildCommand(),
 		a.releaseCommand(),
 		a.rimCommand(),
 		a.admitCommand(),
+		a.renewCommand(),
 		a.revokeCommand(),
+		a.impactCommand(),
 		a.signCommand(),
 		a.submitCommand(),
 	)
@@ -102,6 +105,9 @@ Exit codes: 0 done or accepted; 1 refused, rejected or misbehaviour found;
 		a.auditCommand(),
 		a.monitorCommand(),
 		a.mirrorCommand(),
+		a.diffCommand(),
+		a.downloadCommand(),
+		a.reproduceCommand(),
 	)
 	root.AddCommand(a.versionCommand())
 	return root

@@ -20,7 +20,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"muster": main, kmstest.Program: kmstest.Main})
+	testscript.Main(m, map[string]func(){"muster": main, "fixture": fixture, kmstest.Program: kmstest.Main})
 }
 
 // TestScripts runs testdata/*.txtar. Besides testscript's own commands there are:

@@ -34,10 +34,17 @@ This needs no policy and no network, so each root key can stay on its own machin
 		for i := range statements {
 			for _, key := range keys {
 				s := statements[i].Statement
-				if public, err := proto.NewPublicKey(key.Public()); err == nil && s.Signer != "" && s.Signer != public.ID() {
-					return fmt.Errorf("%s: a %s has one signer, here %s, and this key is %s", args[0], s.Kind, s.Signer, public.ID())
+				public, err := proto.NewPublicKey(key.Public())
+				switch {
+				case err != nil:
+				case s.Signer != "" && s.Signer != public.ID():
+					err = fmt.Errorf("%s: a %s has one signer, here %s, and this key is %s", args[0], s.Kind, s.Signer, public.ID())
+				case s.SignedBy(public):
+					a.notef("Already signed by %s, so nothing was added.", public.ID())
+				default:
+					statements[i].Statement, err = s.Cosign(key)
 				}
-				if statements[i].Statement, err = s.Cosign(key); err != nil {
+				if err != nil {
 					return err
 				}
 			}

@@ -1,5 +1,5 @@
 // Package files reads the files that people give to the command line: charters,
-// floors and loose evidence.
+// floors, launch inputs and loose evidence.
 package files
 
 import (
