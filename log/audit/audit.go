@@ -148,7 +148,7 @@ func (r *run) audit(ctx context.Context) {
 	if err == nil {
 		err = r.replay(ctx)
 	}
-	if err == nil {
+	if err == nil && r.rules.Err() == nil {
 		r.checkRoots()
 		err = r.reviewImages(ctx)
 	}

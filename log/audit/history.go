@@ -280,7 +280,7 @@ func (r *run) shrunk() Finding {
 func (r *run) checkDebts() {
 	for _, c := range r.shown {
 		since, ok := c.Witnessed()
-		if c.Size > r.head.Size && !(ok && r.withheld(debt{mark{c.Size, since}, []string{c.Text}})) {
+		if c.Size > r.head.Size && (!ok || !r.withheld(debt{mark{c.Size, since}, []string{c.Text}})) {
 			r.flag(Unpublished.about(c.Size, "the proof is for a tree of %d leaves, and only %d are here: try again, or with a newer copy", c.Size, r.head.Size))
 		}
 	}
@@ -309,7 +309,7 @@ func (r *run) withheld(d debt) bool {
 func (r *run) checkRoots() {
 	charters := r.memory.Charters
 	switch i := slices.IndexFunc(charters, func(c savedCharter) bool { return pinned(r.config.Policy, c.statement) }); {
-	case i < 0 && len(charters) > 0 && r.rules.Err() == nil:
+	case i < 0 && len(charters) > 0:
 		r.flag(UntrustedCharter.about("", "the policy's roots signed none of the log's %d charters", len(charters)).shownBy(exhibit{Checkpoint: r.head.Text}))
 	case i > 0:
 		r.flag(LaterRoots.at(entryOf(charters[i].Index, charters[i].statement), "this is the first charter that the policy's roots signed, so nothing vouches for those before it"))

@@ -60,7 +60,7 @@ func (r *run) reviewImages(ctx context.Context) error {
 	if m.ReviewedUnder != terms {
 		m.Reviewed, m.ReviewedUnder = 0, terms
 	}
-	if m.Reviewed == r.rules.Size() || r.rules.Err() != nil {
+	if m.Reviewed == r.rules.Size() {
 		return nil
 	}
 	slices.SortFunc(m.images, func(a, b image) int { return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Index, b.Index)) })

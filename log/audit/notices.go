@@ -3,6 +3,7 @@ package audit
 import (
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -58,7 +59,7 @@ type young struct {
 
 func (y *young) has(index uint64) bool {
 	i := index - y.First
-	return index >= y.First && i/8 < uint64(len(y.Bits)) && y.Bits[i/8]>>(i%8)&1 == 1
+	return i/8 < uint64(len(y.Bits)) && y.Bits[i/8]>>(i%8)&1 == 1
 }
 
 func (y *young) add(index uint64) {
@@ -74,7 +75,7 @@ func (r *run) noticeShortLives(s *proto.Statement, e *Entry) {
 	}
 	var brief []uint64
 	for _, index := range e.Ends {
-		if slices.ContainsFunc(m.Young, func(y young) bool { return y.has(index) }) {
+		if n := sort.Search(len(m.Young), func(i int) bool { return m.Young[i].First > index }); n > 0 && m.Young[n-1].has(index) {
 			brief = append(brief, index)
 		}
 	}

@@ -81,10 +81,10 @@ type savedCharter struct {
 
 // Close saves the state.
 func (a *Auditor) Close() error {
-	if a.failed != nil {
-		return nil // Run has reported it, and what Observe missed must be audited again
+	if a.failed == nil {
+		return a.save()
 	}
-	return a.save()
+	return nil // Run has reported it, and what Observe missed must be audited again
 }
 
 func (a *Auditor) save() error {
