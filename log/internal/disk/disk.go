@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 )
 
 // ScratchPattern matches the files that a crash can leave in a scratch folder.
@@ -75,6 +76,9 @@ func MkdirAll(dir string) error {
 }
 
 func syncDir(dir string) error {
+	if runtime.GOOS == "windows" { // it refuses to flush a folder; mirrors and audits run there
+		return nil
+	}
 	f, err := os.Open(dir)
 	if err != nil {
 		return err
