@@ -30,14 +30,22 @@ export async function checkAge(
   want: { subjects: readonly string[]; minimum: number; now: number; names: (s: Approval, subject: string) => boolean },
 ): Promise<void> {
   if (want.minimum === 0) return;
-  const sightings = await Promise.all(proof.ages.map((age) => onFault(() => sighting(policy, proof, age), () => undefined)));
+  const sightings = await Promise.all(
+    proof.ages.map((age) =>
+      onFault(
+        () => sighting(policy, proof, age),
+        () => undefined,
+      ),
+    ),
+  );
   const reasons: Reason[] = [];
   let latest = 0;
   for (const subject of want.subjects) {
     const since = Math.min(...sightings.map((s) => (s && want.names(s.statement, subject) ? s.witnessed : Infinity)));
     latest = Math.max(latest, since);
     if (want.now >= since + want.minimum) continue;
-    const why = since === Infinity ? "has no receipt that shows its age" : `is too new until ${when(since + want.minimum)}`;
+    const why =
+      since === Infinity ? "has no receipt that shows its age" : `is too new until ${when(since + want.minimum)}`;
     reasons.push({ code: "too-new", detail: `${subject} ${why}` });
   }
   j.record("age", reasons, reasons.length ? "" : `public since ${when(latest)}`);

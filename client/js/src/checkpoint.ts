@@ -45,18 +45,35 @@ async function cosignedAt(key: NoteKey, text: string, signature: Bytes): Promise
   const time = new DataView(signature.buffer).getBigUint64(0);
   let message = concat(`cosignature/v1\ntime ${time}\n${text}`);
   if (key.postQuantum) {
-    const tree = await onFault(() => parseTree(text), () => undefined);
+    const tree = await onFault(
+      () => parseTree(text),
+      () => undefined,
+    );
     if (!tree) return undefined;
     const counted = (s: string) => concat(concat(s).length, s);
     const stamp = signature.subarray(0, 8);
-    message = concat("subtree/v1\n", 0, counted(key.name), stamp, counted(tree.origin), bigEndian(0), bigEndian(tree.size), tree.root);
+    message = concat(
+      "subtree/v1\n",
+      0,
+      counted(key.name),
+      stamp,
+      counted(tree.origin),
+      bigEndian(0),
+      bigEndian(tree.size),
+      tree.root,
+    );
   }
   return (await key.verify(message, signature.slice(8))) ? time : undefined;
 }
 
 /** Returns the times t, ascending, for which the cosignatures that `counts` picks are a quorum. */
-function quorumTimes(policy: TlogPolicy, cosigned: Checkpoint["cosigned"], counts: (time: number, t: number) => boolean): number[] {
-  const isQuorum = (t: number) => policy.quorum(new Set([...cosigned].filter(([, time]) => counts(time, t)).map(([key]) => key)));
+function quorumTimes(
+  policy: TlogPolicy,
+  cosigned: Checkpoint["cosigned"],
+  counts: (time: number, t: number) => boolean,
+): number[] {
+  const isQuorum = (t: number) =>
+    policy.quorum(new Set([...cosigned].filter(([, time]) => counts(time, t)).map(([key]) => key)));
   return [...cosigned.values()].filter(isQuorum).sort((a, b) => a - b);
 }
 
@@ -65,7 +82,10 @@ export async function openCheckpoint(policy: TlogPolicy, note: string): Promise<
   demand(concat(note).length <= MAX_CHECKPOINT_BYTES, `the checkpoint is larger than ${MAX_CHECKPOINT_BYTES} bytes`);
   const split = note.lastIndexOf("\n\n");
   const lines = note.slice(split + 2).split("\n");
-  demand(split >= 0 && lines.pop() === "" && lines.length && !/[\0-\t\v-\x1f]/.test(note), "the checkpoint is not a signed note");
+  demand(
+    split >= 0 && lines.pop() === "" && lines.length && !/[\0-\t\v-\x1f]/.test(note),
+    "the checkpoint is not a signed note",
+  );
   const text = note.slice(0, split + 1);
 
   const seen = new Set<NoteKey>();
@@ -79,7 +99,11 @@ export async function openCheckpoint(policy: TlogPolicy, note: string): Promise<
     if (!key || seen.has(key)) continue;
     seen.add(key);
     if (key.role === "log") {
-      demand(await key.verify(concat(text), raw.slice(4)), "the log's signature on the checkpoint is wrong", "untrusted-log");
+      demand(
+        await key.verify(concat(text), raw.slice(4)),
+        "the log's signature on the checkpoint is wrong",
+        "untrusted-log",
+      );
       continue;
     }
     const time = await cosignedAt(key, text, raw.slice(4));
@@ -89,9 +113,17 @@ export async function openCheckpoint(policy: TlogPolicy, note: string): Promise<
 
   const tree = parseTree(text);
   const signed = [...seen].some((k) => k.role === "log") && tree.origin === policy.origin;
-  demand(signed, `the checkpoint of ${quote(tree.origin)} is not signed by the policy's log, ${policy.origin}`, "untrusted-log");
+  demand(
+    signed,
+    `the checkpoint of ${quote(tree.origin)} is not signed by the policy's log, ${policy.origin}`,
+    "untrusted-log",
+  );
   const [witnessed] = quorumTimes(policy, cosigned, (time, t) => time <= t);
-  demand(witnessed, `the checkpoint's cosignatures, ${cosigned.size} from known witnesses, are not a quorum`, "no-quorum");
+  demand(
+    witnessed,
+    `the checkpoint's cosignatures, ${cosigned.size} from known witnesses, are not a quorum`,
+    "no-quorum",
+  );
   return { ...tree, cosigned, witnessed };
 }
 
@@ -101,11 +133,18 @@ export function freshAsOf(policy: TlogPolicy, checkpoint: Checkpoint, now: numbe
 }
 
 /** Checks a C2SP tlog-proof of a leaf. */
-export async function openReceipt(policy: TlogPolicy, leaf: string, receipt: string): Promise<{ witnessed: number; path: MerklePath }> {
+export async function openReceipt(
+  policy: TlogPolicy,
+  leaf: string,
+  receipt: string,
+): Promise<{ witnessed: number; path: MerklePath }> {
   demand(concat(receipt).length <= MAX_RECEIPT_BYTES, `the receipt is larger than ${MAX_RECEIPT_BYTES} bytes`);
   const split = receipt.indexOf("\n\n");
   const [header, indexLine, ...hashes] = receipt.slice(0, split).split("\n");
-  demand(split >= 0 && header === "c2sp.org/tlog-proof@v1" && indexLine?.startsWith("index "), "the receipt is not a tlog-proof");
+  demand(
+    split >= 0 && header === "c2sp.org/tlog-proof@v1" && indexLine?.startsWith("index "),
+    "the receipt is not a tlog-proof",
+  );
   const index = uint53(indexLine!.slice(6), "the receipt's index");
   const siblings = hashes.map((h) => bytes(h, "a hash of the receipt"));
   const checkpoint = await openCheckpoint(policy, receipt.slice(split + 2));

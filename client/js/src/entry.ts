@@ -62,7 +62,8 @@ export async function inspectReceipt(policy: string | object, leaf: string, rece
   const { witnessed, path } = await j.gate(
     "receipt",
     () => openReceipt(tlog, leaf, receipt),
-    (r) => `the leaf is at index ${r.path.index} of a tree that the log signed, and a quorum had cosigned by ${when(r.witnessed)}`,
+    (r) =>
+      `the leaf is at index ${r.path.index} of a tree that the log signed, and a quorum had cosigned by ${when(r.witnessed)}`,
   );
   return { steps: j.conclude(), scope: "receipt", witnessed: new Date(witnessed), path };
 }

@@ -63,7 +63,7 @@ export function parseJson(input: string | Uint8Array, limit: number, what: strin
     if (depth > MAX_DEPTH) fail(`nests more than ${MAX_DEPTH} deep`);
     let t = next();
     if (t === close) return;
-    for (each(t); (t = next()) === ","; ) each(next());
+    for (each(t); (t = next()) === ",";) each(next());
     if (t !== close) fail();
   }
 

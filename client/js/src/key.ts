@@ -9,7 +9,12 @@ export interface Key {
 
 const ED25519 = /^302a300506032b6570032100.{64}$/;
 const CURVES = [
-  { der: /^3059301306072a8648ce3d020106082a8648ce3d03010703420004.{128}$/, namedCurve: "P-256", hash: "SHA-256", size: 32 },
+  {
+    der: /^3059301306072a8648ce3d020106082a8648ce3d03010703420004.{128}$/,
+    namedCurve: "P-256",
+    hash: "SHA-256",
+    size: 32,
+  },
   { der: /^3076301006072a8648ce3d020106052b8104002203620004.{192}$/, namedCurve: "P-384", hash: "SHA-384", size: 48 },
 ];
 

@@ -54,7 +54,10 @@ function reproduction(policy: Policy, proof: Proof, subject: Required<Launch>, r
   const { uri, commit } = release.says.source;
   const signers = proof.entries
     .filter((e) => e.kind === "build")
-    .filter(({ inForce, says }) => inForce && covers(says, subject) && says.source.uri === uri && says.source.commit === commit)
+    .filter(
+      ({ inForce, says }) =>
+        inForce && covers(says, subject) && says.source.uri === uri && says.source.commit === commit,
+    )
     .map((b) => b.says.signer);
   const builders = [...new Set(signers.map((id) => proof.current.keys.get(id)!.organisation))].sort();
   const needed = Math.max(policy.minBuilders, proof.current.service!.minBuilders);
@@ -67,7 +70,13 @@ function reproduction(policy: Policy, proof: Proof, subject: Required<Launch>, r
   return { builders, needed, reasons: wanting.map((detail): Reason => ({ code: "not-reproduced", detail })) };
 }
 
-function checkRelease(j: Judgement, proof: Proof, subject: Required<Launch>, now: number, built: (r: Release) => boolean): Release {
+function checkRelease(
+  j: Judgement,
+  proof: Proof,
+  subject: Required<Launch>,
+  now: number,
+  built: (r: Release) => boolean,
+): Release {
   let releases = proof.entries.filter((e) => e.kind === "release").filter((r) => lists(r.says, subject.launch));
   if (releases.length === 0) {
     j.record("release", [{ code: "not-logged", detail: `no release lists ${subject.launch}` }], "");
@@ -85,12 +94,24 @@ function checkRelease(j: Judgement, proof: Proof, subject: Required<Launch>, now
     "wrong-config",
     () => "does not allow this host config and VMPL",
   );
-  narrow((r) => r.inForce, "revoked", () => "is no longer in force");
+  narrow(
+    (r) => r.inForce,
+    "revoked",
+    () => "is no longer in force",
+  );
   releases.sort((a, b) => b.says.notAfter - a.says.notAfter);
-  narrow((r) => now < r.says.notAfter, "expired", (r) => `expired at ${when(r.says.notAfter)}`);
+  narrow(
+    (r) => now < r.says.notAfter,
+    "expired",
+    (r) => `expired at ${when(r.says.notAfter)}`,
+  );
 
   const release = (reasons.length === 0 && releases.find(built)) || releases[0]!;
-  j.record("release", reasons, `${title(release)} lists the digest, is in force, and lasts until ${when(release.says.notAfter)}`);
+  j.record(
+    "release",
+    reasons,
+    `${title(release)} lists the digest, is in force, and lasts until ${when(release.says.notAfter)}`,
+  );
   return release;
 }
 
@@ -109,10 +130,20 @@ export async function verifyLaunch(
   const trust = await parsePolicy(policy);
   const [opened, image] = await openProof(j, trust, proof, time, () => readLaunch(subject));
 
-  const release = checkRelease(j, opened, image, time, (r) => reproduction(trust, opened, image, r).reasons.length === 0);
+  const release = checkRelease(
+    j,
+    opened,
+    image,
+    time,
+    (r) => reproduction(trust, opened, image, r).reasons.length === 0,
+  );
   const { name, source, notAfter } = release.says;
   const { builders, needed, reasons } = reproduction(trust, opened, image, release);
-  j.record("builders", reasons, `built from the same commit by ${builders.map(quote).join(", ") || "nobody"}; ${needed} needed`);
+  j.record(
+    "builders",
+    reasons,
+    `built from the same commit by ${builders.map(quote).join(", ") || "nobody"}; ${needed} needed`,
+  );
   await checkAge(j, trust, opened, {
     subjects: [image.launch],
     minimum: trust.minReleaseAge,
@@ -125,7 +156,12 @@ export async function verifyLaunch(
     scope: "launch",
     ...image,
     validUntil: new Date(Math.min(opened.freshUntil, notAfter)),
-    release: { index: release.index, name, source: { uri: source.uri, commit: source.commit }, notAfter: new Date(notAfter) },
+    release: {
+      index: release.index,
+      name,
+      source: { uri: source.uri, commit: source.commit },
+      notAfter: new Date(notAfter),
+    },
     builders,
   };
 }

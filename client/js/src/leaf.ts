@@ -82,11 +82,17 @@ export async function parseStatement(leaf: string | Uint8Array): Promise<Stateme
 export async function signedBy(s: Statement, key: Key): Promise<boolean> {
   const signature = s.signatures.find((sig) => sig.keyid === key.id);
   if (!signature || !key.verify) return false;
-  return key.verify(concat(`DSSEv1 ${PAYLOAD_TYPE.length} ${PAYLOAD_TYPE} ${s.payload.length} `, s.payload), signature.sig);
+  return key.verify(
+    concat(`DSSEv1 ${PAYLOAD_TYPE.length} ${PAYLOAD_TYPE} ${s.payload.length} `, s.payload),
+    signature.sig,
+  );
 }
 
 /** Reads a seal strictly. */
 export function parseSeal(leaf: string): ReturnType<typeof seal> {
   demand(leaf.startsWith(SEAL_PREFIX) && leaf.endsWith("}"), "the leaf is not a seal");
-  return seal(parseJson(leaf.slice(SEAL_PREFIX.length, -1), MAX_LEAF_BYTES - SEAL_PREFIX.length - 1, "the seal"), "seal");
+  return seal(
+    parseJson(leaf.slice(SEAL_PREFIX.length, -1), MAX_LEAF_BYTES - SEAL_PREFIX.length - 1, "the seal"),
+    "seal",
+  );
 }

@@ -51,8 +51,14 @@ export async function verifyMachine(
     throw new Refusal(j.steps);
   }
   const { index, says } = machine;
-  const strangers = [...shown.gpus.filter((id) => !says.gpus.includes(id)), ...shown.switches.filter((id) => !says.switches.includes(id))];
-  const reasons = strangers.map((id): Reason => ({ code: "not-admitted", detail: `${id} is not part of the machine in entry ${index}` }));
+  const strangers = [
+    ...shown.gpus.filter((id) => !says.gpus.includes(id)),
+    ...shown.switches.filter((id) => !says.switches.includes(id)),
+  ];
+  const reasons = strangers.map((id): Reason => ({
+    code: "not-admitted",
+    detail: `${id} is not part of the machine in entry ${index}`,
+  }));
   if (says.gpus.length && !shown.gpus.length) {
     reasons.push({ code: "gpu-missing", detail: `the machine in entry ${index} has GPUs, and none was shown` });
   }
@@ -66,5 +72,11 @@ export async function verifyMachine(
       names: (s, id) => s.kind === "machine" && hardwareOf(s.says).includes(id),
     });
   }
-  return { steps: j.conclude(), scope: "machine", ...shown, validUntil: new Date(opened.freshUntil), machine: { index, name: says.name } };
+  return {
+    steps: j.conclude(),
+    scope: "machine",
+    ...shown,
+    validUntil: new Date(opened.freshUntil),
+    machine: { index, name: says.name },
+  };
 }

@@ -30,7 +30,7 @@ export async function include(
   tree: { size: number; root: Bytes },
 ): Promise<MerklePath | undefined> {
   const siblings: Pick<PathNode, "side" | "start" | "end">[] = [];
-  for (let start = 0, end = tree.size; end - start > 1; ) {
+  for (let start = 0, end = tree.size; end - start > 1;) {
     let half = 1;
     while (2 * half < end - start) half *= 2;
     const middle = start + half;

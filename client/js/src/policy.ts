@@ -3,13 +3,35 @@ import { parseJson } from "./json.js";
 import { type Key, parseKey } from "./key.js";
 import { keyId, MAX_ROOTS, serviceName } from "./predicate.js";
 import { demand, onFault } from "./refusal.js";
-import { bool, list, matching, object, optional, type Reader, required, strict, string, uint32, where } from "./schema.js";
+import {
+  bool,
+  list,
+  matching,
+  object,
+  optional,
+  type Reader,
+  required,
+  strict,
+  string,
+  uint32,
+  where,
+} from "./schema.js";
 import { parseTlogPolicy, type TlogPolicy } from "./tlogpolicy.js";
 
 const MAX_POLICY_BYTES = 1 << 20;
 const DEFAULT_MAX_AGE = 3_600_000;
 const DEFAULT_MIN_BUILDERS = 2;
-const MILLISECONDS: Readonly<Record<string, number>> = { d: 864e5, h: 36e5, m: 6e4, s: 1e3, ms: 1, us: 1e-3, µs: 1e-3, μs: 1e-3, ns: 1e-6 };
+const MILLISECONDS: Readonly<Record<string, number>> = {
+  d: 864e5,
+  h: 36e5,
+  m: 6e4,
+  s: 1e3,
+  ms: 1,
+  us: 1e-3,
+  µs: 1e-3,
+  μs: 1e-3,
+  ns: 1e-6,
+};
 
 /** The policy cannot be used. This says nothing about any proof. */
 export class PolicyError extends Error {
@@ -101,6 +123,10 @@ async function read(input: string | object): Promise<Policy> {
   const roots = await Promise.all(f.roots.map(parseRoot));
   demand(new Set(roots.map((r) => r.id)).size === roots.length, "policy.roots holds a key twice");
   demand(f.threshold <= roots.length, `policy.threshold is ${f.threshold}, but there are only ${roots.length} roots`);
+  demand(
+    !(f.allow_unlisted_hardware && f.min_machine_age),
+    "unlisted hardware has no age: remove min_machine_age or allow_unlisted_hardware",
+  );
   return {
     tlog: await parseTlogPolicy(f.tlog_policy),
     service: f.service,
@@ -116,8 +142,12 @@ async function read(input: string | object): Promise<Policy> {
 
 /** Reads a policy from JSON text or a parsed object, or rejects with a PolicyError. */
 export async function parsePolicy(input: string | object): Promise<Policy> {
-  if (!globalThis.crypto?.subtle) throw new Error("WebCrypto is missing: a browser offers it only over https or on localhost");
-  return onFault(() => read(input), (fault) => {
-    throw new PolicyError(fault.message);
-  });
+  if (!globalThis.crypto?.subtle)
+    throw new Error("WebCrypto is missing: a browser offers it only over https or on localhost");
+  return onFault(
+    () => read(input),
+    (fault) => {
+      throw new PolicyError(fault.message);
+    },
+  );
 }

@@ -2,15 +2,32 @@
 
 import { hex } from "./bytes.js";
 import {
-  bool, bytes, distinct, duration, list, matching, message, optional, required, string, time, uint32, uint53, uint64, where,
+  bool,
+  bytes,
+  distinct,
+  duration,
+  list,
+  matching,
+  message,
+  optional,
+  required,
+  string,
+  time,
+  uint32,
+  uint53,
+  uint64,
+  where,
 } from "./schema.js";
 import { hardware, hash, launchDigest, subject } from "./subject.js";
 
 /** How many root keys a charter or a policy may have. */
 export const MAX_ROOTS = 32;
 
+/** A service's name. */
 export const serviceName = matching(/^[a-z0-9._-]{1,64}$/, "1 to 64 of a-z0-9._-");
+/** A log's name. */
 export const origin = matching(/^[!-*,-~]{1,255}$/, "1 to 255 printable ASCII characters, without +");
+/** A public key's id. */
 export const keyId = matching(/^sha256:[0-9a-f]{64}$/, "a key id");
 
 const text = required(string);
@@ -32,7 +49,13 @@ const sigstore = where(
 );
 
 const key = where(
-  message({ publicKey: required(bytes), role: text, organisation: string, retired: bool, sigstore: optional(sigstore) }),
+  message({
+    publicKey: required(bytes),
+    role: text,
+    organisation: string,
+    retired: bool,
+    sigstore: optional(sigstore),
+  }),
   "name a builder's organisation",
   (k) => k.role !== "builder" || k.organisation,
 );
@@ -119,7 +142,16 @@ const goldenValues = where(
 );
 
 const rim = where(
-  message({ ...signed, product: rimName, version: rimName, values: goldenValues, attachment, checkedAt: time, notAfter: time, lifts }),
+  message({
+    ...signed,
+    product: rimName,
+    version: rimName,
+    values: goldenValues,
+    attachment,
+    checkedAt: time,
+    notAfter: time,
+    lifts,
+  }),
   "be checked no later than issued, and end after",
   (r) => checkedByIssue(r) && endsAfterIssue(r),
 );
@@ -153,7 +185,16 @@ export function hardwareOf(m: { cpu: string; gpus: string[]; switches: string[] 
 
 const machine = where(
   where(
-    message({ ...signed, cpu: hardware, gpus: list(hardware), switches: list(hardware), name: string, attachment, checkedAt: time, lifts }),
+    message({
+      ...signed,
+      cpu: hardware,
+      gpus: list(hardware),
+      switches: list(hardware),
+      name: string,
+      attachment,
+      checkedAt: time,
+      lifts,
+    }),
     "name no hardware twice",
     (m) => new Set(hardwareOf(m)).size === hardwareOf(m).length,
   ),

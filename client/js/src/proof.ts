@@ -23,7 +23,10 @@ const wire = tolerant({
   checkpoint: string,
   seal: string,
   sealPath: hashes,
-  entries: list(tolerant({ index: uint64, leaf: string, path: hashes, statusChunk: bytes, statusPath: hashes }), MAX_ENTRIES),
+  entries: list(
+    tolerant({ index: uint64, leaf: string, path: hashes, statusChunk: bytes, statusPath: hashes }),
+    MAX_ENTRIES,
+  ),
   ages: list(tolerant({ leaf: string, receipt: string }), MAX_AGES),
 });
 type Wire = ReturnType<typeof wire>;
@@ -74,7 +77,10 @@ export function inScope(s: Approval, policy: Policy): boolean {
 
 function parse(input: string | Uint8Array): Wire {
   const proof = wire(parseJson(input, MAX_PROOF_BYTES, "the proof"), "proof");
-  const elements = proof.entries.reduce((n, e) => n + 1 + e.path.length + e.statusPath.length, proof.sealPath.length + proof.ages.length);
+  const elements = proof.entries.reduce(
+    (n, e) => n + 1 + e.path.length + e.statusPath.length,
+    proof.sealPath.length + proof.ages.length,
+  );
   demand(elements <= MAX_ELEMENTS, `the proof's lists have more than ${MAX_ELEMENTS} elements`);
   return proof;
 }
@@ -82,7 +88,11 @@ function parse(input: string | Uint8Array): Wire {
 function checkFreshness(j: Judgement, policy: Policy, checkpoint: Checkpoint, now: number): number {
   const since = freshAsOf(policy.tlog, checkpoint, now);
   if (since === undefined) {
-    j.record("freshness", [{ code: "stale", detail: `the cosignatures are from after ${when(now)}: is this clock right?` }], "");
+    j.record(
+      "freshness",
+      [{ code: "stale", detail: `the cosignatures are from after ${when(now)}: is this clock right?` }],
+      "",
+    );
     return 0;
   }
   const until = since + policy.maxAge;
@@ -92,13 +102,24 @@ function checkFreshness(j: Judgement, policy: Policy, checkpoint: Checkpoint, no
 }
 
 async function checkSeal(proof: Wire, checkpoint: Checkpoint): Promise<ReturnType<typeof parseSeal>> {
-  const seal = await onFault(() => parseSeal(proof.seal), (fault) => {
-    throw new Fault("bad-seal", fault.message);
-  });
+  const seal = await onFault(
+    () => parseSeal(proof.seal),
+    (fault) => {
+      throw new Fault("bad-seal", fault.message);
+    },
+  );
   const last = checkpoint.size - 1;
   demand(seal.size === last, `the seal covers ${seal.size} leaves of a tree of ${checkpoint.size}`, "bad-seal");
-  demand(await include(proof.seal, last, proof.sealPath, checkpoint), "the seal is not the tree's last leaf", "bad-seal");
-  demand(equal(await fold(proof.sealPath), seal.root), "the seal's root is not that of the leaves before it", "bad-seal");
+  demand(
+    await include(proof.seal, last, proof.sealPath, checkpoint),
+    "the seal is not the tree's last leaf",
+    "bad-seal",
+  );
+  demand(
+    equal(await fold(proof.sealPath), seal.root),
+    "the seal's root is not that of the leaves before it",
+    "bad-seal",
+  );
   return seal;
 }
 
@@ -109,9 +130,21 @@ async function checkEntries(proof: Wire, checkpoint: Checkpoint, seal: ReturnTyp
     const path = await include(e.leaf, index, e.path, checkpoint);
     demand(path, `entry ${e.index} is not in the witnessed tree`, "bad-proof");
     const statusPath = await include(e.statusChunk, Math.floor(index / CHUNK_BITS), e.statusPath, statusTree(seal));
-    demand(statusPath && e.statusChunk.length === 32, `the status of entry ${index} is not under the seal`, "bad-proof");
+    demand(
+      statusPath && e.statusChunk.length === 32,
+      `the status of entry ${index} is not under the seal`,
+      "bad-proof",
+    );
     const inForce = statusBit(e.statusChunk, index);
-    entries.push({ ...(await parseStatement(e.leaf)), index, leaf: e.leaf, inForce, path, statusChunk: e.statusChunk, statusPath });
+    entries.push({
+      ...(await parseStatement(e.leaf)),
+      index,
+      leaf: e.leaf,
+      inForce,
+      path,
+      statusChunk: e.statusChunk,
+      statusPath,
+    });
   }
   return entries.sort((a, b) => b.index - a.index);
 }
@@ -131,8 +164,16 @@ async function checkCharters(policy: Policy, entries: readonly Entry[]): Promise
       demand(trusted.length === 0, `the charter in entry ${entry.index} lacks the signatures of the roots`, code);
       continue;
     }
-    demand(says.origin === policy.tlog.origin, `the charter in entry ${entry.index} is for ${quote(says.origin)}`, code);
-    demand(says.version > (trusted.at(-1)?.entry.says.version ?? 0), `the charter in entry ${entry.index} has no higher version`, code);
+    demand(
+      says.origin === policy.tlog.origin,
+      `the charter in entry ${entry.index} is for ${quote(says.origin)}`,
+      code,
+    );
+    demand(
+      says.version > (trusted.at(-1)?.entry.says.version ?? 0),
+      `the charter in entry ${entry.index} has no higher version`,
+      code,
+    );
     const service = says.services.find((s) => s.name === policy.service);
     const keys = await Promise.all((service?.keys ?? []).map(async (k) => [await idOf(k.publicKey), k] as const));
     trusted.push({ entry, service, keys: new Map(keys) });
@@ -149,7 +190,11 @@ async function checkSigners(policy: Policy, charter: Charter, entries: readonly 
   const usable: Entry[] = [];
   for (const e of entries) {
     if (e.kind === "charter" || e.kind === "revocation") continue;
-    demand(inScope(e, policy), `entry ${e.index} is for service ${e.says.service} of ${quote(e.says.origin)}`, "bad-signer");
+    demand(
+      inScope(e, policy),
+      `entry ${e.index} is for service ${e.says.service} of ${quote(e.says.origin)}`,
+      "bad-signer",
+    );
     if (e.inForce) {
       const key = await signerOf(e, charter);
       demand(key, `the signer of entry ${e.index} is not a ${ROLES[e.kind]} key of the charter`, "bad-signer");
@@ -169,14 +214,20 @@ export async function openProof<S>(
   now: number,
   readSubject: () => S,
 ): Promise<[Proof, S]> {
-  if (typeof input !== "string" && !(input instanceof Uint8Array)) throw new TypeError("the proof must be JSON text or its bytes");
+  if (typeof input !== "string" && !(input instanceof Uint8Array))
+    throw new TypeError("the proof must be JSON text or its bytes");
   if (Number.isNaN(now)) throw new TypeError("the time is not a valid date");
 
-  const [proof, subject] = await j.gate("format", () => [parse(input), readSubject()] as const, () => "the proof is well formed");
+  const [proof, subject] = await j.gate(
+    "format",
+    () => [parse(input), readSubject()] as const,
+    () => "the proof is well formed",
+  );
   const checkpoint = await j.gate(
     "checkpoint",
     () => openCheckpoint(policy.tlog, proof.checkpoint),
-    (c) => `a tree of ${c.size} leaves is signed by ${c.origin}, and cosigned by ${[...c.cosigned.keys()].map((k) => k.name).join(", ")}`,
+    (c) =>
+      `a tree of ${c.size} leaves is signed by ${c.origin}, and cosigned by ${[...c.cosigned.keys()].map((k) => k.name).join(", ")}`,
   );
   const freshUntil = checkFreshness(j, policy, checkpoint, now);
   const seal = await j.gate(
@@ -187,7 +238,11 @@ export async function openProof<S>(
   const included = await j.gate(
     "entries",
     () => checkEntries(proof, checkpoint, seal),
-    (all) => `the tree holds each entry of the proof (${all.map((e) => e.index).reverse().join(", ")}), and the seal holds its status`,
+    (all) =>
+      `the tree holds each entry of the proof (${all
+        .map((e) => e.index)
+        .reverse()
+        .join(", ")}), and the seal holds its status`,
   );
   const charters = await j.gate(
     "charter",

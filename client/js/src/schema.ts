@@ -12,11 +12,13 @@ type Message<F extends Fields> = { [K in keyof F]: ReturnType<F[K]> };
 
 const DECIMAL = /^(0|[1-9]\d{0,19})$/;
 
+/** Any string. */
 export const string: Reader<string> = (value = "", at) => {
   demand(typeof value === "string", `${at} is not a string`);
   return value;
 };
 
+/** True or false. */
 export const bool: Reader<boolean> = (value = false, at) => {
   demand(typeof value === "boolean", `${at} is not true or false`);
   return value;
@@ -27,16 +29,19 @@ function unsigned(digits: string, bits: bigint, at: string): bigint {
   return BigInt(digits);
 }
 
+/** A number of digits only. */
 export const uint32: Reader<number> = (value = { numeral: "0" }, at) => {
   demand(value instanceof Object && "numeral" in value, `${at} is not a number`);
   return Number(unsigned(value.numeral, 32n, at));
 };
 
+/** The same digits in a string. */
 export const uint64: Reader<bigint> = (value = "0", at) => unsigned(string(value, at), 64n, at);
 
 /** A uint64 that is an index or a size, and so is exact as a number. */
 export const uint53: Reader<number> = (value = "0", at) => Number(unsigned(string(value, at), 53n, at));
 
+/** Canonical base64. */
 export const bytes: Reader<Bytes> = (value, at) => {
   const decoded = base64(string(value, at));
   demand(decoded, `${at} is not canonical base64`);
@@ -59,6 +64,7 @@ export const duration: Reader<number> = (value = "0s", at) => {
   return Number(unsigned(text.slice(0, -1), 32n, at));
 };
 
+/** An array of at most `limit` elements. */
 export function list<T>(element: Reader<T>, limit = Infinity): Reader<T[]> {
   return (value = [], at) => {
     demand(Array.isArray(value), `${at} is not a list`);

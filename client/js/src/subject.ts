@@ -7,9 +7,13 @@ const HARDWARE = /^hw:[0-9a-f]{64}$/;
 const RIM = /^rim:[A-Z0-9._-]{1,64}\/[A-Z0-9._-]{1,64}$/;
 const ENTRY = /^entry:(0|[1-9]\d{0,15})$/;
 
+/** A SHA-256, SHA-384 or SHA-512 in hex. */
 export const hash = matching(new RegExp(`^${HASH}$`), "64, 96 or 128 lower-case hex digits");
+/** A launch digest, with a known or a reserved prefix. */
 export const launchDigest = matching(LAUNCH, "a launch digest, such as snp: and 96 lower-case hex digits");
+/** A hardware id. */
 export const hardware = matching(HARDWARE, "hw: and 64 lower-case hex digits");
+/** Anything that a revocation may name. */
 export const subject = where(
   string,
   "be a subject",
@@ -32,7 +36,11 @@ export function allows(configs: readonly string[], config: string): boolean {
  * 8 bytes of the serial number of NVIDIA's BROM certificate. Take it only from a report that you have verified.
  */
 export async function hardwareId(vendor: "amd" | "intel" | "nvidia", id: Uint8Array): Promise<string> {
-  const length = new Map([["amd", 64], ["intel", 16], ["nvidia", 8]]).get(vendor);
+  const length = new Map([
+    ["amd", 64],
+    ["intel", 16],
+    ["nvidia", 8],
+  ]).get(vendor);
   if (!length) throw new TypeError(`vendor ${vendor} is not amd, intel or nvidia`);
   if (!(id instanceof Uint8Array) || id.length !== length) throw new TypeError(`an ${vendor} id is ${length} bytes`);
   return `hw:${hex(await sha256("muster/hardware/v1", 0, vendor, 0, id))}`;

@@ -53,7 +53,10 @@ async function parseNoteKey(text: string, role: NoteKey["role"], seen: Set<strin
   const type = typed[0] ?? 0;
   const postQuantum = type === ML_DSA_44;
   const types = role === "log" ? [ED25519] : [ED25519, ED25519_COSIGNATURE, ML_DSA_44];
-  demand(types.includes(type) && key.length === (postQuantum ? 1312 : 32), `${quote(name)} has no key that a ${role} may use`);
+  demand(
+    types.includes(type) && key.length === (postQuantum ? 1312 : 32),
+    `${quote(name)} has no key that a ${role} may use`,
+  );
   demand(stated.toLowerCase() === (await hashAs(type)), `the hash of ${quote(name)} is not that of its key`);
   demand(!postQuantum || concat(name).length <= 255, `the name ${quote(name)} is too long for ML-DSA-44`);
   demand(!seen.has(hex(key)), `the key of ${quote(name)} appears twice`);

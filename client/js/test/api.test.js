@@ -11,13 +11,18 @@ const inspect = ({ policy, proof, time }, index) => inspectEntry(policy, proof, 
 const refusal = (code) => (error) => error instanceof Refusal && error.reasons.at(-1).code === code;
 
 function find(c, kind) {
-  const entry = JSON.parse(c.proof).entries.find((e) => atob(JSON.parse(e.leaf).payload).includes(`urn:muster:${kind}:`));
+  const entry = JSON.parse(c.proof).entries.find((e) =>
+    atob(JSON.parse(e.leaf).payload).includes(`urn:muster:${kind}:`),
+  );
   return { ...entry, index: Number(entry.index ?? 0) };
 }
 
 test("a verdict says what it rests on", async () => {
   const verdict = await launch(approved);
-  assert.deepEqual(verdict.steps.map((s) => s.name), ["format", "checkpoint", "freshness", "seal", "entries", "charter", "signers", "release", "builders"]);
+  assert.deepEqual(
+    verdict.steps.map((s) => s.name),
+    ["format", "checkpoint", "freshness", "seal", "entries", "charter", "signers", "release", "builders"],
+  );
   assert.equal(verdict.release.index, find(approved, "release").index);
   assert.equal(verdict.builders.length, 2);
   assert.equal(verdict.scope, "launch");
@@ -26,7 +31,10 @@ test("a verdict says what it rests on", async () => {
 test("a refusal is thrown, with the step that failed", async () => {
   const error = await launch(named("a revoked release")).then(assert.fail, (e) => e);
   assert.ok(error instanceof Refusal && !("validUntil" in error));
-  assert.deepEqual(error.steps.filter((s) => s.reasons.length).map((s) => s.name), ["release"]);
+  assert.deepEqual(
+    error.steps.filter((s) => s.reasons.length).map((s) => s.name),
+    ["release"],
+  );
 });
 
 test("an invalid date, which would pass every comparison, is an error", async () => {
@@ -40,7 +48,9 @@ test("a proof is text or bytes, within its limit", async () => {
   assert.deepEqual(await reasons(padded(4 << 20)), []);
   assert.deepEqual(await reasons(padded((4 << 20) + 1)), ["malformed"]);
   assert.deepEqual(await reasons("[".repeat(1 << 20)), ["malformed"]);
-  assert.deepEqual(await reasons(JSON.stringify({ ...JSON.parse(approved.proof), sealPath: Array(65_536).fill("") })), ["malformed"]);
+  assert.deepEqual(await reasons(JSON.stringify({ ...JSON.parse(approved.proof), sealPath: Array(65_536).fill("") })), [
+    "malformed",
+  ]);
   await assert.rejects(reasons(JSON.parse(approved.proof)), TypeError);
 });
 
@@ -106,13 +116,23 @@ test("an ECDSA signature verifies in DER and in no looser form", async () => {
   const sequence = (...parts) => Buffer.of(0x30, Buffer.concat(parts).length, ...Buffer.concat(parts));
   const integer = (...bytes) => Buffer.of(0x02, bytes.length, ...bytes);
   // Sign until r has been padded, unpadded and short.
-  for (const lengths = new Set([31, 32, 33]); lengths.size; ) {
+  for (const lengths = new Set([31, 32, 33]); lengths.size;) {
     const der = sign("sha256", message, pair.privateKey);
     if (!lengths.delete(der[3])) continue;
     const [r, s] = [der.subarray(4, 4 + der[3]), der.subarray(4 + der[3])];
     assert.equal(await key.verify(message, sequence(integer(...r), s)), true);
-    const loose = [sequence(integer(0, ...r), s), sequence(integer(...r.subarray(1)), s), sequence(integer(...r), s, Buffer.of(0))];
-    loose.push(Buffer.of(...der, 0), Buffer.of(0x30, 0x81, ...der.subarray(1)), der.subarray(0, -1), sequence(integer(), s), Buffer.of());
+    const loose = [
+      sequence(integer(0, ...r), s),
+      sequence(integer(...r.subarray(1)), s),
+      sequence(integer(...r), s, Buffer.of(0)),
+    ];
+    loose.push(
+      Buffer.of(...der, 0),
+      Buffer.of(0x30, 0x81, ...der.subarray(1)),
+      der.subarray(0, -1),
+      sequence(integer(), s),
+      Buffer.of(),
+    );
     for (const signature of loose) assert.equal(await key.verify(message, signature), false, signature.toString("hex"));
   }
 });

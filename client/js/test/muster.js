@@ -20,13 +20,16 @@ let built = process.env.MUSTER_BINARY;
 
 /** Returns the path of the command: $MUSTER_BINARY, or else a fresh build. */
 export function binary() {
-  if (!built) execFileSync("go", ["build", "-o", (built = join(scratch(), "muster")), "./cmd/muster"], { cwd: repository });
+  if (!built)
+    execFileSync("go", ["build", "-o", (built = join(scratch(), "muster")), "./cmd/muster"], { cwd: repository });
   return built;
 }
 
 /** Starts a command that serves a log on loopback, and waits until it says where. */
 export async function serve(...args) {
-  const server = spawn(binary(), [...args, "--listen", "127.0.0.1:0", "--json"], { stdio: ["ignore", "pipe", "inherit"] });
+  const server = spawn(binary(), [...args, "--listen", "127.0.0.1:0", "--json"], {
+    stdio: ["ignore", "pipe", "inherit"],
+  });
   const exited = once(server, "exit");
   process.on("exit", () => server.kill());
   let output = "";
@@ -41,7 +44,12 @@ export async function serve(...args) {
 export async function startDev() {
   const dir = scratch();
   const { url, stop } = await serve("dev", "--dir", dir);
-  const run = (...args) => execFileSync(binary(), [...args, "--policy", "policy.yaml", "--log", url], { cwd: dir, encoding: "utf8", stdio: "pipe" });
+  const run = (...args) =>
+    execFileSync(binary(), [...args, "--policy", "policy.yaml", "--log", url], {
+      cwd: dir,
+      encoding: "utf8",
+      stdio: "pipe",
+    });
   const sign = (key, ...args) => JSON.parse(run(...args, "--key", `keys/${key}.key`, "--json")).index;
   /** Has both builders and the publisher approve an image, and returns the release's index. */
   const approve = (name, source, launch, ...more) => {

@@ -18,7 +18,10 @@ before(() => {
 });
 
 test("the package brings nothing else, and is under 15 kB gzipped", (t) => {
-  assert.deepEqual(readdirSync(join(app, "node_modules")).filter((name) => !name.startsWith(".")), ["@muster-log"]);
+  assert.deepEqual(
+    readdirSync(join(app, "node_modules")).filter((name) => !name.startsWith(".")),
+    ["@muster-log"],
+  );
   const size = gzipSync(readFileSync(join(app, "node_modules/@muster-log/client/dist/index.js"))).length;
   t.diagnostic(`${size} bytes gzipped`);
   assert.ok(size < 15_000);
@@ -48,11 +51,19 @@ test("the types compile, and keep one kind of verdict from another", () => {
     // @ts-expect-error
     verdict satisfies MachineVerdict;`;
   writeFileSync(join(app, "typed.mts"), source);
-  assert.equal(run(join(sdk, "node_modules/.bin/tsc"), "--noEmit", "--strict", "--module", "nodenext", "typed.mts"), "");
+  assert.equal(
+    run(join(sdk, "node_modules/.bin/tsc"), "--noEmit", "--strict", "--module", "nodenext", "typed.mts"),
+    "",
+  );
 });
 
 test("an ML-DSA witness without the optional package names that package", () => {
   const { policy } = vectors("proofs").find((c) => c.name === "an ML-DSA witness");
-  writeFileSync(join(app, "ml-dsa.mjs"), `import { verifyLaunch } from "@muster-log/client"; await verifyLaunch(${JSON.stringify(policy)}, "", {});`);
-  assert.throws(() => run(process.execPath, "ml-dsa.mjs"), { stderr: /PolicyError: .* needs the package @noble\/post-quantum/ });
+  writeFileSync(
+    join(app, "ml-dsa.mjs"),
+    `import { verifyLaunch } from "@muster-log/client"; await verifyLaunch(${JSON.stringify(policy)}, "", {});`,
+  );
+  assert.throws(() => run(process.execPath, "ml-dsa.mjs"), {
+    stderr: /PolicyError: .* needs the package @noble\/post-quantum/,
+  });
 });

@@ -15,7 +15,8 @@ const [log, a, b] = base.tlog_policy.split("\n");
 const field = (name, value) => JSON.stringify({ ...base, [name]: value });
 const tlog = (...lines) => field("tlog_policy", lines.join("\n"));
 const pem = (key) => `-----BEGIN PUBLIC KEY-----\r\n${key}\r\n-----END PUBLIC KEY-----\r\n`;
-const spki = (type, options) => generateKeyPairSync(type, options).publicKey.export({ type: "spki", format: "der" }).toString("base64");
+const spki = (type, options) =>
+  generateKeyPairSync(type, options).publicKey.export({ type: "spki", format: "der" }).toString("base64");
 
 function noteKey(name, type, seed = name) {
   const key = Buffer.concat([Buffer.of(type), createHash("sha256").update(seed).digest()]);
@@ -27,7 +28,9 @@ const usable = {
   "a byte order mark and CRLF": `\ufeff${JSON.stringify(base, null, 2).replaceAll("\n", "\r\n")}`,
   "a root as PEM": field("roots", [pem(root)]),
   "a P-384 root": field("roots", [spki("ec", { namedCurve: "P-384" })]),
-  "an Ed25519 root that is no point": field("roots", [`MCowBQYDK2VwAyEA${Buffer.of(2, ...Array(31).fill(0)).toString("base64")}`]),
+  "an Ed25519 root that is no point": field("roots", [
+    `MCowBQYDK2VwAyEA${Buffer.of(2, ...Array(31).fill(0)).toString("base64")}`,
+  ]),
   "a number as a string": field("threshold", "1"),
   "a flag as a string": field("require_crl", "true"),
   "a flag as a word": field("require_crl", "No"),
@@ -39,7 +42,13 @@ const usable = {
   "a duration as typed": field("max_age", "1.5D 12H"),
   "an empty list": field("required_builders", []),
   "a pin in upper case": field("vendor_roots", { amd: ["AB".repeat(32)] }),
-  "comments, CRLF and URLs": tlog("# a comment\r", `${log} https://log.example\r`, "\r", `  ${a} https://a.example\r`, "quorum a\r"),
+  "comments, CRLF and URLs": tlog(
+    "# a comment\r",
+    `${log} https://log.example\r`,
+    "\r",
+    `  ${a} https://a.example\r`,
+    "quorum a\r",
+  ),
   "any and all": tlog(log, a, b, "group x any a", "group y all x b", "quorum y"),
   "100 keys": tlog(log, ...witnesses(99), "quorum w0"),
 };
@@ -63,13 +72,19 @@ const unusable = {
   "a negative duration": field("min_release_age", "-1h"),
   "an endless duration": field("max_age", "999999999h"),
   "a negative number": field("min_builders", -1),
+  "an age for unlisted hardware": JSON.stringify({ ...base, min_machine_age: "1h", allow_unlisted_hardware: true }),
   "a short pin": field("vendor_roots", { amd: ["ab"] }),
   "an unknown vendor": field("vendor_roots", { arm: ["ab".repeat(32)] }),
   "more than 1 MiB": JSON.stringify(base) + " ".repeat(1 << 20),
   "no log": tlog(a, "quorum a"),
   "two origins": tlog(log, `log ${noteKey("other", 1)}`, a, "quorum a"),
   "a log with a witness's key": tlog(`log ${noteKey("log", 4)}`, a, "quorum a"),
-  "a key under two names": tlog(log, `witness x ${noteKey("x", 4, "k")}`, `witness y ${noteKey("y", 1, "k")}`, "quorum x"),
+  "a key under two names": tlog(
+    log,
+    `witness x ${noteKey("x", 4, "k")}`,
+    `witness y ${noteKey("y", 1, "k")}`,
+    "quorum x",
+  ),
   "101 keys": tlog(log, ...witnesses(100), "quorum w0"),
   "no quorum": tlog(log, a),
   "quorum none": tlog(log, a, "quorum none"),
@@ -92,8 +107,15 @@ test("Go and TypeScript can use the same policies", async () => {
   const differences = [];
   for (const [name, policy] of Object.entries({ ...usable, ...unusable })) {
     writeFileSync(join(dir, "policy.json"), policy);
-    const go = spawnSync(binary(), ["verify", "--policy", "policy.json", "--proof", "proof.json", "--launch", approved.subject.launch], { cwd: dir });
-    const ts = await answer({ ...approved, policy }).then(() => true, (error) => (error instanceof PolicyError ? false : error));
+    const go = spawnSync(
+      binary(),
+      ["verify", "--policy", "policy.json", "--proof", "proof.json", "--launch", approved.subject.launch],
+      { cwd: dir },
+    );
+    const ts = await answer({ ...approved, policy }).then(
+      () => true,
+      (error) => (error instanceof PolicyError ? false : error),
+    );
     if (ts !== name in usable) differences.push(`${name}: TypeScript says ${ts}`);
     if (go.status < 2 !== name in usable) differences.push(`${name}: Go exits ${go.status} ${go.stderr}`);
   }
@@ -107,11 +129,15 @@ const slips = {
 };
 
 test("a slip in a key or a builder is an error", async () => {
-  for (const [name, policy] of Object.entries(slips)) await assert.rejects(answer({ ...approved, policy }), PolicyError, name);
+  for (const [name, policy] of Object.entries(slips))
+    await assert.rejects(answer({ ...approved, policy }), PolicyError, name);
 });
 
 test("YAML text is refused with the way to convert it", async () => {
-  await assert.rejects(answer({ ...approved, policy: stringify(base) }), { name: "PolicyError", message: /YAML.*muster inspect --json/ });
+  await assert.rejects(answer({ ...approved, policy: stringify(base) }), {
+    name: "PolicyError",
+    message: /YAML.*muster inspect --json/,
+  });
 });
 
 test("a YAML parser's strings give the same answers as JSON", async () => {

@@ -10,7 +10,12 @@ export const approved = vectors("proofs")[0];
 
 /** Imports a source file that the package does not export. */
 export function internal(name) {
-  const options = { entryPoints: [`${repository}/client/js/src/${name}.ts`], bundle: true, format: "esm", write: false };
+  const options = {
+    entryPoints: [`${repository}/client/js/src/${name}.ts`],
+    bundle: true,
+    format: "esm",
+    write: false,
+  };
   return import(`data:text/javascript,${encodeURIComponent(buildSync(options).outputFiles[0].text)}`);
 }
 
@@ -25,4 +30,5 @@ export async function answer({ policy, proof, subject, time }) {
   }
 }
 
-export const expected = ({ reasons, validUntil }) => (validUntil ? { reasons, validUntil: Date.parse(validUntil) } : { reasons });
+export const expected = ({ reasons, validUntil }) =>
+  validUntil ? { reasons, validUntil: Date.parse(validUntil) } : { reasons };

@@ -12,29 +12,47 @@ async function agree(cases, got, want) {
   const differences = [];
   for (const c of cases) {
     const result = await got(c);
-    if (!isDeepStrictEqual(result, want(c))) differences.push(`${c.name}: got ${JSON.stringify(result)}, want ${JSON.stringify(want(c))}`);
+    if (!isDeepStrictEqual(result, want(c)))
+      differences.push(`${c.name}: got ${JSON.stringify(result)}, want ${JSON.stringify(want(c))}`);
   }
   assert.equal(differences.length, 0, `${differences.length} of ${cases.length} differ:\n${differences.join("\n")}`);
 }
 
 test("proofs", () => agree(vectors("proofs"), answer, expected));
 
-test("hardware ids", () => agree(vectors("hardware"), (c) => hardwareId(c.vendor, Buffer.from(c.id, "hex")), (c) => c.hardwareId));
+test("hardware ids", () =>
+  agree(
+    vectors("hardware"),
+    (c) => hardwareId(c.vendor, Buffer.from(c.id, "hex")),
+    (c) => c.hardwareId,
+  ));
 
 test("leaves", async () => {
   const { parseSeal, parseStatement } = await internal("leaf");
-  const kind = async ({ leaf }) => (leaf.startsWith('{"seal":') ? parseSeal(leaf) && "seal" : (await parseStatement(leaf)).kind);
+  const kind = async ({ leaf }) =>
+    leaf.startsWith('{"seal":') ? parseSeal(leaf) && "seal" : (await parseStatement(leaf)).kind;
   const unparseable = (error) => (error.code === "malformed" ? "unparseable" : error);
-  await agree(vectors("leaves"), (c) => kind(c).catch(unparseable), (c) => c.kind);
+  await agree(
+    vectors("leaves"),
+    (c) => kind(c).catch(unparseable),
+    (c) => c.kind,
+  );
 });
 
 test("status roots", async () => {
   const { include } = await internal("merkle");
   const { statusBit, statusTree } = await internal("status");
   const bytes = (text) => Buffer.from(text, "base64");
-  const cases = vectors("status").flatMap((c) => c.paths.map((p) => ({ ...c, ...p, name: `${c.name}, entry ${p.index}` })));
+  const cases = vectors("status").flatMap((c) =>
+    c.paths.map((p) => ({ ...c, ...p, name: `${c.name}, entry ${p.index}` })),
+  );
   const bit = async (c) => {
-    const included = await include(bytes(c.chunk), Math.floor(c.index / 256), c.path.map(bytes), statusTree({ size: c.size, statusRoot: bytes(c.root) }));
+    const included = await include(
+      bytes(c.chunk),
+      Math.floor(c.index / 256),
+      c.path.map(bytes),
+      statusTree({ size: c.size, statusRoot: bytes(c.root) }),
+    );
     return included && statusBit(bytes(c.chunk), c.index);
   };
   await agree(cases, bit, (c) => c.inForce.includes(c.index));

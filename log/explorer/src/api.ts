@@ -22,6 +22,7 @@ function text(from: URL): Promise<string> {
 
 const json = async <T>(path: string, query?: Query): Promise<T> => JSON.parse(await text(url(path, query)));
 
+/** The log's word on itself. */
 export interface Status {
   origin: string;
   size: number;
@@ -30,18 +31,28 @@ export interface Status {
   readOnly: boolean;
 }
 
+/** Returns the size, the witnesses and the charter. */
 export async function status(): Promise<Status> {
   const s = await json<Omit<Partial<Status>, "charter"> & { origin: string; charter?: RawEntry }>("v1/status");
   const charter = s.charter && (decode(s.charter) as Entry<"charter">);
-  return { origin: s.origin, size: Number(s.size ?? 0), witnesses: s.witnesses ?? [], charter, readOnly: s.readOnly ?? false };
+  return {
+    origin: s.origin,
+    size: Number(s.size ?? 0),
+    witnesses: s.witnesses ?? [],
+    charter,
+    readOnly: s.readOnly ?? false,
+  };
 }
 
+/** Returns one entry, with its receipt. */
 export async function entry(index: number | string): Promise<Entry> {
   return decode(await json(`v1/entries/${Number(index)}`));
 }
 
 /** Returns one page, newest first. */
-export async function entries<K extends Kind = Kind>(query: Query & { limit: number }): Promise<{ entries: Entry<K>[]; next?: string }> {
+export async function entries<K extends Kind = Kind>(
+  query: Query & { limit: number },
+): Promise<{ entries: Entry<K>[]; next?: string }> {
   const page = await json<{ entries?: RawEntry[]; next?: string }>("v1/entries", { order: "desc", ...query });
   return { ...page, entries: (page.entries ?? []).map(decode) as Entry<K>[] };
 }
@@ -52,7 +63,9 @@ export async function proof(query: Query): Promise<[string, URL]> {
   return [await text(from), from];
 }
 
-export const policy = (): Promise<{ service: string; tlog_policy: string; vendor_roots?: Record<string, string[]> }> => json("policy.json");
+/** Returns the policy that the log serves, which proves little. */
+export const policy = (): Promise<{ service: string; tlog_policy: string; vendor_roots?: Record<string, string[]> }> =>
+  json("policy.json");
 
 /** The hardware in force at one time. */
 export interface FleetPoint {
@@ -61,8 +74,11 @@ export interface FleetPoint {
   gpus: number;
 }
 
+/** Returns a service's hardware over time, oldest first. */
 export async function fleet(service: string | undefined): Promise<FleetPoint[]> {
-  const { points = [] } = await json<{ points?: { time: string; machines?: number; gpus?: number }[] }>("v1/fleet", { service });
+  const { points = [] } = await json<{ points?: { time: string; machines?: number; gpus?: number }[] }>("v1/fleet", {
+    service,
+  });
   return points.map((p) => ({ time: Date.parse(p.time), machines: p.machines ?? 0, gpus: p.gpus ?? 0 }));
 }
 

@@ -20,7 +20,9 @@ export function nodes(child: Child): Node[] {
 }
 
 function fill<E extends Element>(element: E, attributes: Attributes, children: Child): E {
-  for (const [name, value] of Object.entries(typeof attributes === "string" ? { class: attributes || undefined } : attributes)) {
+  for (const [name, value] of Object.entries(
+    typeof attributes === "string" ? { class: attributes || undefined } : attributes,
+  )) {
     if (value !== undefined) element.setAttribute(name, String(value));
   }
   element.append(...nodes(children));
@@ -28,7 +30,11 @@ function fill<E extends Element>(element: E, attributes: Attributes, children: C
 }
 
 /** Makes an HTML element. */
-export function h<K extends keyof HTMLElementTagNameMap>(tag: K, attributes: Attributes = "", ...children: Child[]): HTMLElementTagNameMap[K] {
+export function h<K extends keyof HTMLElementTagNameMap>(
+  tag: K,
+  attributes: Attributes = "",
+  ...children: Child[]
+): HTMLElementTagNameMap[K] {
   return fill(document.createElement(tag), attributes, children);
 }
 
@@ -44,7 +50,8 @@ export type Query = Readonly<Record<string, string | number | undefined | readon
 export function url(path: string, query: Query = {}): URL {
   const u = new URL(`./${path}`, root);
   for (const [name, values] of Object.entries(query)) {
-    for (const value of [values].flat()) if (value !== undefined && value !== "") u.searchParams.append(name, String(value));
+    for (const value of [values].flat())
+      if (value !== undefined && value !== "") u.searchParams.append(name, String(value));
   }
   return u;
 }

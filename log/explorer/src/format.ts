@@ -1,23 +1,36 @@
 // Numbers, times and hashes as people read them. Dates are in UTC, as in the log.
 
 const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
-const UNITS = [["year", 365 * 864e5], ["day", 864e5], ["hour", 36e5], ["minute", 6e4], ["second", 1e3]] as const;
+const UNITS = [
+  ["year", 365 * 864e5],
+  ["day", 864e5],
+  ["hour", 36e5],
+  ["minute", 6e4],
+  ["second", 1e3],
+] as const;
 
+/** 1,234 */
 export const number = (n: number): string => n.toLocaleString("en");
 
+/** 2 machines */
 export const plural = (n: number, one: string, many = `${one}s`): string => `${number(n)} ${n === 1 ? one : many}`;
 
+/** Starts a text with a capital. */
 export const sentence = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
+/** 2 Jan */
 export function day(ms: number): string {
   const d = new Date(ms);
   return `${d.getUTCDate()} ${MONTHS[d.getUTCMonth()]}`;
 }
 
+/** 2 Jan 2030 */
 export const date = (ms: number): string => `${day(ms)} ${new Date(ms).getUTCFullYear()}`;
 
+/** 15:04 */
 export const clock = (ms: number): string => new Date(ms).toISOString().slice(11, 16);
 
+/** 2 Jan 2030, 15:04 UTC */
 export const instant = (ms: number): string => `${date(ms)}, ${clock(ms)} UTC`;
 
 /** Spells a length of time in the largest unit of which it has two. */
@@ -26,6 +39,7 @@ export function span(ms: number): string {
   return plural(Math.round(ms / size), unit);
 }
 
+/** 3 days ago */
 export function relative(ms: number): string {
   const ahead = ms - Date.now();
   if (Math.abs(ahead) < 5000) return "just now";
@@ -39,7 +53,9 @@ export const short = (text: string): string => text.replace(/([0-9a-f]{12})[0-9a
 export function ticks(from: number, to: number, most = 6): [number, string][] {
   const all: [number, string][] = [];
   const least = (to - from) / most;
-  const step = [6e4, 3e5, 9e5, 36e5, 3 * 36e5, 12 * 36e5, 864e5, 2 * 864e5, 7 * 864e5, 14 * 864e5].find((s) => s >= least);
+  const step = [6e4, 3e5, 9e5, 36e5, 3 * 36e5, 12 * 36e5, 864e5, 2 * 864e5, 7 * 864e5, 14 * 864e5].find(
+    (s) => s >= least,
+  );
   if (step) {
     for (let t = Math.ceil(from / step) * step; t <= to; t += step) all.push([t, step < 864e5 ? clock(t) : day(t)]);
     return all;

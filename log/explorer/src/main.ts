@@ -21,7 +21,13 @@ async function page(): Promise<Child> {
 const search = document.querySelector<HTMLInputElement>("#search")!;
 search.value = params.get("q") ?? "";
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.ctrlKey || event.metaKey || (event.target as Element).matches("input, textarea, select")) return;
+  if (
+    event.key !== "/" ||
+    event.ctrlKey ||
+    event.metaKey ||
+    (event.target as Element).matches("input, textarea, select")
+  )
+    return;
   event.preventDefault();
   search.select();
 });

@@ -43,10 +43,18 @@ export interface Predicates {
   };
   build: Image & { provenance?: { attachment: string } };
   release: Image & { name: string; vmpl?: number; notAfter: string };
-  rim: Signed & Attached & { product: string; version: string; notAfter: string; values: { index?: number; alternatives: string[] }[] };
+  rim: Signed &
+    Attached & {
+      product: string;
+      version: string;
+      notAfter: string;
+      values: { index?: number; alternatives: string[] }[];
+    };
   floor: Signed & {
     version: number;
-    snp?: ({ product: string } & Partial<Record<"model" | "stepping" | "bootLoader" | "tee" | "snp" | "microcode" | "fmc", number>>)[];
+    snp?: ({ product: string } & Partial<
+      Record<"model" | "stepping" | "bootLoader" | "tee" | "snp" | "microcode" | "fmc", number>
+    >)[];
     tdx?: { statuses: string[]; minEvaluation?: number };
   };
   machine: Signed & Attached & { cpu: string; gpus?: string[]; switches?: string[]; name?: string };
@@ -55,6 +63,7 @@ export interface Predicates {
   unparseable: Record<never, never>;
 }
 
+/** The kinds of leaf. */
 export type Kind = keyof Predicates;
 
 /** An entry as the API gives it. */
@@ -92,9 +101,11 @@ export function payloadOf(leaf: string): { predicateType: string; predicate: unk
   return JSON.parse(new TextDecoder().decode(base64(JSON.parse(leaf).payload)));
 }
 
+/** Opens the leaf of an entry from the API. */
 export function decode(raw: RawEntry): Entry {
   const kind = Object.hasOwn(KINDS, raw.kind) && raw.leaf ? raw.kind : "unparseable";
-  const says = kind === "unparseable" ? {} : kind === "seal" ? JSON.parse(raw.leaf!).seal : payloadOf(raw.leaf!).predicate;
+  const says =
+    kind === "unparseable" ? {} : kind === "seal" ? JSON.parse(raw.leaf!).seal : payloadOf(raw.leaf!).predicate;
   return { ...raw, index: Number(raw.index ?? 0), kind, says } as Entry;
 }
 
@@ -103,8 +114,10 @@ export async function keyId(publicKey: string): Promise<string> {
   return isSecureContext ? idOf(base64(publicKey)!) : "";
 }
 
+/** Returns an entry's service. Charters and seals have none. */
 export const serviceOf = (e: Entry): string | undefined => ("service" in e.says ? e.says.service : undefined);
 
+/** Returns the launch digests of a build or a release. */
 export const digestsOf = (image: Image): string[] => image.launches.map((l) => l.digest);
 
 /** Returns the subjects that an entry is about. */
@@ -124,6 +137,7 @@ export function subjectsOf(e: Entry): string[] {
   }
 }
 
+/** Returns what people would call an entry. */
 export function titleOf(e: Entry): string {
   switch (e.kind) {
     case "release":

@@ -7,12 +7,21 @@ import { chromium } from "playwright-core";
 
 function findChromium() {
   const names = ["chromium", "chromium-browser", "google-chrome"];
-  const onPath = names.flatMap((name) => process.env.PATH.split(delimiter).map((dir) => join(dir, name))).find(existsSync);
+  const onPath = names
+    .flatMap((name) => process.env.PATH.split(delimiter).map((dir) => join(dir, name)))
+    .find(existsSync);
   return process.env.CHROMIUM ?? onPath ?? assert.fail("no Chromium on PATH: install it, or set CHROMIUM");
 }
 
 export function launch() {
-  const args = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
+  const args = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+  ];
   return chromium.launch({ executablePath: findChromium(), args });
 }
 
@@ -31,9 +40,15 @@ export async function open(browser, origin, options = {}) {
   let requests = [];
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("dialog", (dialog) => faults.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
-  page.on("console", (message) => /Content.Security.Policy|Trusted/i.test(message.text()) && faults.push(message.text()));
+  page.on(
+    "console",
+    (message) => /Content.Security.Policy|Trusted/i.test(message.text()) && faults.push(message.text()),
+  );
   page.on("request", (request) => request.resourceType() === "fetch" && requests.push(new URL(request.url())));
-  await page.route((url) => url.origin !== origin, (route) => faults.push(route.request().url()) && route.abort());
+  await page.route(
+    (url) => url.origin !== origin,
+    (route) => faults.push(route.request().url()) && route.abort(),
+  );
 
   const visit = async (path) => {
     requests = [];

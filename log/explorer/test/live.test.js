@@ -29,11 +29,14 @@ function scenario(name, play) {
 
 /** Makes the log lie on one route. */
 function tamper(page, path, change) {
-  return page.route((url) => url.pathname === path, async (route) => {
-    const json = await (await route.fetch()).json();
-    change(json);
-    await route.fulfill({ json });
-  });
+  return page.route(
+    (url) => url.pathname === path,
+    async (route) => {
+      const json = await (await route.fetch()).json();
+      change(json);
+      await route.fulfill({ json });
+    },
+  );
 }
 
 const failedCodes = (page) => page.locator(".steps .failed code").allInnerTexts();
@@ -112,7 +115,13 @@ scenario("a proof is checked under the visitor's own policy, and goes nowhere", 
   const requests = await visit("/verify");
   const check = () => page.getByRole("button", { name: "Check the proof" }).click().then(verdict);
 
-  await page.getByLabel("Your policy file").setInputFiles({ name: "policy.yaml", mimeType: "text/plain", buffer: Buffer.from(`\ufeff${policy.replaceAll("\n", "\r\n")}`) });
+  await page
+    .getByLabel("Your policy file")
+    .setInputFiles({
+      name: "policy.yaml",
+      mimeType: "text/plain",
+      buffer: Buffer.from(`\ufeff${policy.replaceAll("\n", "\r\n")}`),
+    });
   const dataTransfer = await page.evaluateHandle((text) => {
     const transfer = new DataTransfer();
     transfer.items.add(new File([text], "proof.json"));
@@ -127,7 +136,10 @@ scenario("a proof is checked under the visitor's own policy, and goes nowhere", 
   assert.equal(await page.locator(".verdict").count(), 0, "a verdict outlived its inputs");
   assert.equal(await check(), "The proof fails");
   await page.fill("#proof", proof);
-  await page.fill("#policy", JSON.stringify({ ...JSON.parse(readFileSync(join(dev.dir, "policy.json"))), min_builders: 3 }));
+  await page.fill(
+    "#policy",
+    JSON.stringify({ ...JSON.parse(readFileSync(join(dev.dir, "policy.json"))), min_builders: 3 }),
+  );
   assert.equal(await check(), "Not reproduced");
   await page.fill("#policy", `${policy}\nservice: twice\n`);
   assert.equal(await check(), "The policy cannot be used");
@@ -135,9 +147,16 @@ scenario("a proof is checked under the visitor's own policy, and goes nowhere", 
 });
 
 scenario("an ML-DSA witness is checked in the browser", async ({ page, visit, verdict }) => {
-  const c = JSON.parse(readFileSync(new URL("../../../testdata/vectors/proofs.json", import.meta.url))).find((v) => v.name === "an ML-DSA witness");
+  const c = JSON.parse(readFileSync(new URL("../../../testdata/vectors/proofs.json", import.meta.url))).find(
+    (v) => v.name === "an ML-DSA witness",
+  );
   await visit("/verify");
-  const fields = { policy: JSON.stringify(c.policy), proof: c.proof, subject: c.subject.launch ?? c.subject.cpu, time: c.time.slice(0, 16) };
+  const fields = {
+    policy: JSON.stringify(c.policy),
+    proof: c.proof,
+    subject: c.subject.launch ?? c.subject.cpu,
+    time: c.time.slice(0, 16),
+  };
   for (const [id, value] of Object.entries(fields)) await page.fill(`#${id}`, value);
   await page.press("#subject", "Enter");
   assert.equal(await verdict(), "Verified");
@@ -146,17 +165,32 @@ scenario("an ML-DSA witness is checked in the browser", async ({ page, visit, ve
 scenario("markup and script links in statements stay text", async ({ page, visit }) => {
   const markup = `<img src=x onerror=alert(1)></a><script>alert(2)</script>"'`;
   const uri = "javascript://a/%0aalert(3)/<b>bold</b>";
-  const urls = ["javascript:alert(4)", " JavaScript:alert(5)", "data:text/html,<script>alert(6)</script>", 'https://files.example/"><b>x</b>'];
+  const urls = [
+    "javascript:alert(4)",
+    " JavaScript:alert(5)",
+    "data:text/html,<script>alert(6)</script>",
+    'https://files.example/"><b>x</b>',
+  ];
   const artifacts = urls.flatMap((url, i) => ["--artifact", `<i>${i}</i>=${url}@sha256:${"ab".repeat(32)}`]);
   const index = dev.approve(markup, `${uri}@c0ffee`, digest("markup"), ...artifacts);
   const revocation = dev.sign("publisher", "revoke", digest("markup"), "--reason", markup);
 
-  for (const path of ["/", "/entries", `/entries?q=${encodeURIComponent(markup)}`, `/entry/${revocation}`, `/entry/${index}`]) {
+  for (const path of [
+    "/",
+    "/entries",
+    `/entries?q=${encodeURIComponent(markup)}`,
+    `/entry/${revocation}`,
+    `/entry/${index}`,
+  ]) {
     await visit(path);
     assert.ok((await page.locator("main").textContent()).includes(markup), path);
     assert.equal(await page.locator("main :is(img, script, b, i)").count(), 0, path);
     const protocols = await page.locator("a").evaluateAll((links) => links.map((a) => a.protocol));
-    assert.deepEqual(protocols.filter((p) => !/^https?:$/.test(p)), [], path);
+    assert.deepEqual(
+      protocols.filter((p) => !/^https?:$/.test(p)),
+      [],
+      path,
+    );
   }
   const shown = await page.locator(".columns").innerText();
   for (const text of [uri, ...urls]) assert.ok(shown.includes(text.trim()), text);
@@ -166,7 +200,10 @@ scenario("markup and script links in statements stay text", async ({ page, visit
 test("the browser itself refuses markup and inline script on these pages", async () => {
   const { page, visit } = await open(browser, dev.url);
   await visit("/");
-  await assert.rejects(page.evaluate(() => (document.body.innerHTML = "<b>x</b>")), /TrustedHTML/);
+  await assert.rejects(
+    page.evaluate(() => (document.body.innerHTML = "<b>x</b>")),
+    /TrustedHTML/,
+  );
   await assert.rejects(page.addScriptTag({ content: "window.ran = true" }));
   assert.equal(await page.evaluate(() => window.ran), undefined);
 });

@@ -16,27 +16,38 @@ before(async () => {
 after(() => Promise.all([browser?.close(), demo?.stop()]));
 afterEach(() => assert.deepEqual(tab.faults, []));
 
-const newest = async (query) => (await (await fetch(`${demo.url}/v1/entries?order=desc&limit=1&${query}`)).json()).entries[0];
+const newest = async (query) =>
+  (await (await fetch(`${demo.url}/v1/entries?order=desc&limit=1&${query}`)).json()).entries[0];
 const predicate = (entry) => JSON.parse(atob(JSON.parse(entry.leaf).payload)).predicate;
 
 /** Visits a page, and checks what holds for all of them. */
 async function tour(path) {
   const requests = await tab.visit(path);
   assert.ok(requests.length <= MAX_REQUESTS, `${path} made ${requests.length} requests`);
-  for (const url of requests.filter((u) => u.pathname === "/v1/entries")) assert.ok(Number(url.searchParams.get("limit") ?? NaN) <= 50, url.href);
+  for (const url of requests.filter((u) => u.pathname === "/v1/entries"))
+    assert.ok(Number(url.searchParams.get("limit") ?? NaN) <= 50, url.href);
   assert.deepEqual(await tab.page.getByRole("alert").allInnerTexts(), [], path);
   assert.doesNotMatch(await tab.page.locator("main").innerText(), /undefined|NaN|\[object/, path);
-  assert.ok(await tab.page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${path} is wider than the screen`);
+  assert.ok(
+    await tab.page.evaluate(() => document.documentElement.scrollWidth <= innerWidth),
+    `${path} is wider than the screen`,
+  );
 }
 
 test("the overview shows witnesses, releases and the fleet", async () => {
   await tour("/");
   assert.match(await tab.page.locator(".strip").innerText(), /simulated/);
   assert.equal(await tab.page.getByRole("img", { name: "Fresh" }).count(), 3);
-  assert.deepEqual(new Set(await tab.page.locator(".timeline .badge").allInnerTexts()), new Set(["In force", "Expired", "Revoked"]));
+  assert.deepEqual(
+    new Set(await tab.page.locator(".timeline .badge").allInnerTexts()),
+    new Set(["In force", "Expired", "Revoked"]),
+  );
   const { points } = await (await fetch(`${demo.url}/v1/fleet`)).json();
   await tour("/fleet");
-  assert.deepEqual(await tab.page.locator(".chart strong").allInnerTexts(), [points.at(-1).machines, points.at(-1).gpus].map(String));
+  assert.deepEqual(
+    await tab.page.locator(".chart strong").allInnerTexts(),
+    [points.at(-1).machines, points.at(-1).gpus].map(String),
+  );
   await tour("/verify");
 });
 
@@ -66,9 +77,17 @@ test("a builder's other result shows as a dispute", async () => {
 });
 
 test("one box finds a chip, a RIM version, a commit, a name and an index", async () => {
-  const [machine, rim, release] = await Promise.all(["machine", "rim", "release"].map((kind) => newest(`kind=${kind}`)));
+  const [machine, rim, release] = await Promise.all(
+    ["machine", "rim", "release"].map((kind) => newest(`kind=${kind}`)),
+  );
   const { source, name } = predicate(release);
-  for (const [q, entry] of [[predicate(machine).gpus[3], machine], [predicate(rim).version, rim], [source.commit.slice(0, 7), release], [name, release], [rim.index, rim]]) {
+  for (const [q, entry] of [
+    [predicate(machine).gpus[3], machine],
+    [predicate(rim).version, rim],
+    [source.commit.slice(0, 7), release],
+    [name, release],
+    [rim.index, rim],
+  ]) {
     await tour(`/entries?q=${encodeURIComponent(q)}`);
     assert.equal(await tab.page.locator(`.entries a[href$="/entry/${entry.index}"]`).count(), 1, q);
   }
@@ -83,7 +102,10 @@ test("the pages of a list follow one another, and keep its filter", async () => 
   await settled(tab.page);
   const { entries } = await (await fetch(`${demo.url}/v1/entries?order=desc&kind=build&limit=50`)).json();
   assert.equal(first.length, 25);
-  assert.deepEqual([...first, ...(await indexes())], entries.map((e) => Number(e.index)));
+  assert.deepEqual(
+    [...first, ...(await indexes())],
+    entries.map((e) => Number(e.index)),
+  );
 });
 
 test("an attachment is saved, never shown", async () => {
@@ -97,5 +119,8 @@ test("a page of another origin can read the API", async () => {
   const other = await open(browser, demo.url.replace("127.0.0.1", "localhost"));
   await other.page.unrouteAll();
   await other.page.goto(`${demo.url.replace("127.0.0.1", "localhost")}/healthz`);
-  assert.match(await other.page.evaluate(async (url) => (await (await fetch(`${url}/v1/status`)).json()).origin, demo.url), /muster/);
+  assert.match(
+    await other.page.evaluate(async (url) => (await (await fetch(`${url}/v1/status`)).json()).origin, demo.url),
+    /muster/,
+  );
 });

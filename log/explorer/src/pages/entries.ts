@@ -16,27 +16,44 @@ function answer(q: string, entries: readonly Entry[]): Child {
   const best = candidates.find((e) => standing(e)?.[0] === "good") ?? candidates[0];
   if (!best) return false;
   const steps = entryLink(best.index, `See the check of ${titleOf(best)}`);
-  return later(checkEntry(best, named(best)).then((check) => banner(check, "Checked in your browser, under the log's own policy. ", steps)));
+  return later(
+    checkEntry(best, named(best)).then((check) =>
+      banner(check, "Checked in your browser, under the log's own policy. ", steps),
+    ),
+  );
 }
 
+/** One page of the log, or of a search. */
 export async function entriesPage(params: URLSearchParams): Promise<Child> {
-  const [q, subject, kind, service, inForce, cursor] = ["q", "subject", "kind", "service", "inForce", "cursor"].map((name) => params.get(name)?.trim() || undefined);
+  const [q, subject, kind, service, inForce, cursor] = ["q", "subject", "kind", "service", "inForce", "cursor"].map(
+    (name) => params.get(name)?.trim() || undefined,
+  );
   const query = { q, subject, kind, service, inForce };
   const [page, { charter }] = await Promise.all([api.entries({ ...query, cursor, limit: PAGE }), api.status()]);
 
   const sought = q ?? subject;
-  const kinds = Object.entries(KINDS).filter(([k]) => k !== "unparseable").map(([k, names]) => [k, names[1]] as const);
+  const kinds = Object.entries(KINDS)
+    .filter(([k]) => k !== "unparseable")
+    .map(([k, names]) => [k, names[1]] as const);
   const services = charter?.says.services?.map((s) => [s.name, s.name] as const) ?? [];
-  const none = sought ? "Nothing matches. Digests, hardware ids, versions and names must be whole; a commit may be shortened." : "There is no such entry.";
+  const none = sought
+    ? "Nothing matches. Digests, hardware ids, versions and names must be whole; a commit may be shortened."
+    : "There is no such entry.";
   return [
-    sought ? title("Search", "", ["Entries that mention ", code(short(sought))]) : title("Entries", "", "Every statement in the log, newest first."),
+    sought
+      ? title("Search", "", ["Entries that mention ", code(short(sought))])
+      : title("Entries", "", "Every statement in the log, newest first."),
     sought && !cursor && answer(sought, page.entries),
     h(
       "div",
       "filters",
       tabs("Kind", "entries", query, "kind", [["", "All"], ...kinds]),
-      tabs("Standing", "entries", query, "inForce", [["", "Any"], ["true", "In force"]]),
-      (services.length > 1 || service) && tabs("Service", "entries", query, "service", [["", "All services"], ...services]),
+      tabs("Standing", "entries", query, "inForce", [
+        ["", "Any"],
+        ["true", "In force"],
+      ]),
+      (services.length > 1 || service) &&
+        tabs("Service", "entries", query, "service", [["", "All services"], ...services]),
     ),
     h("section", { class: "card", "aria-label": "Entries" }, await entryList(page.entries, none)),
     pager("entries", query, cursor, page.next),

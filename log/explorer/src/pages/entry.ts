@@ -15,25 +15,38 @@ function ending(e: Entry, ender: Entry | undefined): Child {
   if (!ender || !("issued" in ender.says)) return false;
   const by = [ago(ender.says.issued), " by ", entryLink(ender.index)];
   if (ender.kind === "revocation") return h("p", "notice bad", "Revoked ", by, ": ", h("q", "", ender.says.reason));
-  return ender.kind === e.kind ? h("p", "notice", "Replaced ", by, ".") : h("p", "notice bad", "Ended ", by, ", a charter that dropped its signer.");
+  return ender.kind === e.kind
+    ? h("p", "notice", "Replaced ", by, ".")
+    : h("p", "notice bad", "Ended ", by, ", a charter that dropped its signer.");
 }
 
 function checkCard(check: Check): Child {
   const own = link(url("verify"), "", "check it with your own policy");
   const caveat = ["The policy came from this log, so this shows only that the log agrees with itself. For more, "];
-  const advice = check.proof ? [link(check.proof, { download: "proof.json" }, "save the proof"), " and ", own, "."] : "audit the log under your own policy.";
+  const advice = check.proof
+    ? [link(check.proof, { download: "proof.json" }, "save the proof"), " and ", own, "."]
+    : "audit the log under your own policy.";
   // On a narrow screen the steps would push the entry itself out of sight.
   const open = matchMedia("(min-width: 58rem)").matches ? "" : undefined;
-  const steps = h("details", { class: "each", open }, h("summary", "", plural(check.steps.length, "step")), stepList(check.steps));
+  const steps = h(
+    "details",
+    { class: "each", open },
+    h("summary", "", plural(check.steps.length, "step")),
+    stepList(check.steps),
+  );
   return [banner(check), check.steps.length > 0 && [steps, h("p", "footnote", caveat, advice)]];
 }
 
 function raw(e: Entry): Child {
   const isStatement = e.kind !== "seal" && e.kind !== "unparseable";
   const text = isStatement ? JSON.stringify(payloadOf(e.leaf!), null, 2) : e.leaf;
-  return text && h("details", "card", h("summary", "", isStatement ? "The signed statement" : "The leaf"), h("pre", "", text));
+  return (
+    text &&
+    h("details", "card", h("summary", "", isStatement ? "The signed statement" : "The leaf"), h("pre", "", text))
+  );
 }
 
+/** One entry: what it says, its check and its history. */
 export async function entryPage(index: number, params: URLSearchParams): Promise<Child> {
   const e = await api.entry(index);
   if (e.index !== index) throw new Error(`The log answered with entry ${e.index}, not ${index}.`);
@@ -44,7 +57,14 @@ export async function entryPage(index: number, params: URLSearchParams): Promise
   const related = { service: serviceOf(e), subject };
 
   return [
-    title(titleOf(e), [link(url("entries", { kind: e.kind }), "", KINDS[e.kind][0]), `Entry ${number(e.index)}`, standingBadge(e, ender)].map((part) => h("span", "", part))),
+    title(
+      titleOf(e),
+      [
+        link(url("entries", { kind: e.kind }), "", KINDS[e.kind][0]),
+        `Entry ${number(e.index)}`,
+        standingBadge(e, ender),
+      ].map((part) => h("span", "", part)),
+    ),
     ending(e, ender),
     h(
       "div",
@@ -53,7 +73,12 @@ export async function entryPage(index: number, params: URLSearchParams): Promise
       h("div", "stack", await details(e, subject)),
     ),
     later(check.then(({ figures }) => figures && card("Merkle path", "", h("div", "drawings", figures)))),
-    subject && card("History of this subject", link(url("entries", related), "", "See all"), newest({ ...related, limit: HISTORY }, "Nothing else names it.")),
+    subject &&
+      card(
+        "History of this subject",
+        link(url("entries", related), "", "See all"),
+        newest({ ...related, limit: HISTORY }, "Nothing else names it."),
+      ),
     raw(e),
   ];
 }

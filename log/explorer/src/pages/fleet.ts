@@ -12,6 +12,7 @@ function charts(points: readonly api.FleetPoint[]): Child {
   return h("div", "drawings", chart(points, "machines", "machines"), chart(points, "gpus", "GPUs"));
 }
 
+/** A service's hardware: over time, and now. */
 export async function fleetPage(params: URLSearchParams): Promise<Child> {
   const [service, choice] = chooseService(await api.status(), "fleet", params);
   const cursor = params.get("cursor") ?? undefined;

@@ -26,7 +26,13 @@ async function witnesses(all: readonly Witness[]): Promise<Child> {
   const lines = (await api.policy()).tlog_policy.matchAll(/^\s*witness\s+(\S+)\s+([^+\s]+)/gm);
   const names = new Map([...lines].map(([, name, keyName]) => [name, keyName]));
   const row = (w: Witness) =>
-    h("li", "", isFresh(w) ? icon("good", "Fresh") : icon("warn", "Late"), h("span", "", names.get(w.name) ?? w.name), muted(w.cosigned ? ago(w.cosigned) : "not yet"));
+    h(
+      "li",
+      "",
+      isFresh(w) ? icon("good", "Fresh") : icon("warn", "Late"),
+      h("span", "", names.get(w.name) ?? w.name),
+      muted(w.cosigned ? ago(w.cosigned) : "not yet"),
+    );
   return [h("ul", "witnesses", all.map(row)), h("p", "footnote", "Each cosigns only one history.")];
 }
 
@@ -44,6 +50,7 @@ function charterSummary({ says }: Entry<"charter">, name: string | undefined): C
   );
 }
 
+/** The log at a glance. */
 export async function overviewPage(params: URLSearchParams): Promise<Child> {
   const status = await api.status();
   const { charter } = status;
@@ -53,16 +60,26 @@ export async function overviewPage(params: URLSearchParams): Promise<Child> {
   const releases = api.entries<"release">({ service, kind: "release", cursor, limit: RELEASES });
   const fresh = status.witnesses.filter(isFresh).length;
 
-  const machines = fleet.then((points) => stat("Machines", number(points.at(-1)?.machines ?? 0), `with ${plural(points.at(-1)?.gpus ?? 0, "GPU")}`));
+  const machines = fleet.then((points) =>
+    stat("Machines", number(points.at(-1)?.machines ?? 0), `with ${plural(points.at(-1)?.gpus ?? 0, "GPU")}`),
+  );
   return [
-    title(status.origin, status.readOnly ? "Transparency log · read-only replica" : "Transparency log", "The images, firmware and machines that devices may trust, and those that they no longer may."),
+    title(
+      status.origin,
+      status.readOnly ? "Transparency log · read-only replica" : "Transparency log",
+      "The images, firmware and machines that devices may trust, and those that they no longer may.",
+    ),
     choice,
     h(
       "dl",
       "stats",
       stat("Log size", number(status.size), "statements and seals"),
       stat("Witnesses", `${fresh} of ${status.witnesses.length}`, `cosigned within ${span(LATE)}`),
-      stat("Charter", charter ? `Version ${charter.says.version}` : "None", charter && ["issued ", ago(charter.says.issued)]),
+      stat(
+        "Charter",
+        charter ? `Version ${charter.says.version}` : "None",
+        charter && ["issued ", ago(charter.says.issued)],
+      ),
       later(machines),
     ),
     card(
@@ -74,13 +91,25 @@ export async function overviewPage(params: URLSearchParams): Promise<Child> {
       "div",
       "thirds",
       card("Witnesses", "", later(witnesses(status.witnesses))),
-      card("Charter", charter && entryLink(charter.index, "All keys"), charter ? charterSummary(charter, service) : empty("The roots have signed none yet.")),
+      card(
+        "Charter",
+        charter && entryLink(charter.index, "All keys"),
+        charter ? charterSummary(charter, service) : empty("The roots have signed none yet."),
+      ),
       card(
         "Fleet",
         link(url("fleet", { service }), "", "All machines"),
-        later(fleet.then((points) => (points.length ? chart(points, "machines", "machines") : empty("No machine has been admitted yet.")))),
+        later(
+          fleet.then((points) =>
+            points.length ? chart(points, "machines", "machines") : empty("No machine has been admitted yet."),
+          ),
+        ),
       ),
     ),
-    card("Latest entries", link(url("entries"), "", "All entries"), newest({ service, limit: LATEST }, "There are no statements yet.")),
+    card(
+      "Latest entries",
+      link(url("entries"), "", "All entries"),
+      newest({ service, limit: LATEST }, "There are no statements yet."),
+    ),
   ];
 }

@@ -11,7 +11,14 @@ const TYPED = { spellcheck: "false", autocomplete: "off", autocapitalize: "off" 
 
 function field(control: HTMLElement, label: string, hint: string, ...more: Child[]): HTMLElement {
   control.setAttribute("aria-describedby", `${control.id}-hint`);
-  return h("div", "field", h("label", { for: control.id }, label), h("span", { class: "hint", id: `${control.id}-hint` }, hint), control, more);
+  return h(
+    "div",
+    "field",
+    h("label", { for: control.id }, label),
+    h("span", { class: "hint", id: `${control.id}-hint` }, hint),
+    control,
+    more,
+  );
 }
 
 /** A text area that a dropped or chosen file fills. */
@@ -53,8 +60,13 @@ async function readPolicy(text: string): Promise<string | object> {
   }
 }
 
-const words = (input: HTMLInputElement) => input.value.toLowerCase().split(/[\s,]+/).filter(Boolean);
+const words = (input: HTMLInputElement) =>
+  input.value
+    .toLowerCase()
+    .split(/[\s,]+/)
+    .filter(Boolean);
 
+/** The form, and the result beside it. */
 export function verifyPage(): Child {
   const area = (id: string, placeholder: string) => h("textarea", { id, rows: 5, required: "", placeholder, ...TYPED });
   const input = (id: string, more = {}) => h("input", { id, type: "text", ...TYPED, ...more });
@@ -65,8 +77,18 @@ export function verifyPage(): Child {
   const vmpl = input("vmpl", { type: "number", min: 0, max: 3, placeholder: "0" });
   const time = input("time", { type: "datetime-local", step: 1 });
 
-  const forLaunch = h("div", "pair", field(hostConfig, "Host config", "Empty means all zeros"), field(vmpl, "VMPL", "SEV-SNP only"));
-  const forMachine = h("div", "pair", field(gpus, "GPUs", "Ids, with spaces between"), field(switches, "Switches", "Likewise"));
+  const forLaunch = h(
+    "div",
+    "pair",
+    field(hostConfig, "Host config", "Empty means all zeros"),
+    field(vmpl, "VMPL", "SEV-SNP only"),
+  );
+  const forMachine = h(
+    "div",
+    "pair",
+    field(gpus, "GPUs", "Ids, with spaces between"),
+    field(switches, "Switches", "Likewise"),
+  );
   const isMachine = () => words(subject).join("").startsWith("hw:");
   const question = (): Launch | Machine =>
     isMachine()
@@ -83,9 +105,18 @@ export function verifyPage(): Child {
     result.replaceChildren(...nodes(empty("Each step of the check will appear here.")));
   };
   const check = async (): Promise<Child> => {
-    const outcome = await judge(await readPolicy(policy.value), proof.value.trim(), question(), time.value ? new Date(`${time.value}Z`) : undefined);
+    const outcome = await judge(
+      await readPolicy(policy.value),
+      proof.value.trim(),
+      question(),
+      time.value ? new Date(`${time.value}Z`) : undefined,
+    );
     const caveat = "No hardware report was checked. The digest or ids are as trustworthy as wherever you got them.";
-    return [banner(outcome, time.value && "It was judged at the time that you gave, not now."), stepList(outcome.steps), h("p", "footnote", caveat)];
+    return [
+      banner(outcome, time.value && "It was judged at the time that you gave, not now."),
+      stepList(outcome.steps),
+      h("p", "footnote", caveat),
+    ];
   };
 
   const form = h(
@@ -104,7 +135,11 @@ export function verifyPage(): Child {
     event.preventDefault();
     const asked = edition;
     const answer = await check().catch((error) =>
-      banner({ tone: "warn", heading: error instanceof PolicyError ? "The policy cannot be used" : "Not checked", text: messageOf(error) }),
+      banner({
+        tone: "warn",
+        heading: error instanceof PolicyError ? "The policy cannot be used" : "Not checked",
+        text: messageOf(error),
+      }),
     );
     if (asked !== edition) return;
     result.replaceChildren(...nodes(answer));
@@ -112,9 +147,17 @@ export function verifyPage(): Child {
   });
   reset();
 
-  const trust = ["This page's code still comes from the log. To depend on nothing of the log's, run ", code("muster verify"), " yourself."];
+  const trust = [
+    "This page's code still comes from the log. To depend on nothing of the log's, run ",
+    code("muster verify"),
+    " yourself.",
+  ];
   return [
-    title("Check a proof", "", "A policy served by the log proves little: a dishonest log would simply name its own keys. Bring the policy that your devices ship with. Nothing that you put here leaves your browser."),
+    title(
+      "Check a proof",
+      "",
+      "A policy served by the log proves little: a dishonest log would simply name its own keys. Bring the policy that your devices ship with. Nothing that you put here leaves your browser.",
+    ),
     h("div", "columns even", form, h("div", "stack", card("Result", "", result), h("p", "notice", trust))),
   ];
 }

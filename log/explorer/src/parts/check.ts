@@ -20,15 +20,27 @@ function question(e: Entry, digest: string | undefined): Launch | Machine | unde
   if (e.kind === "machine") return { cpu: e.says.cpu, gpus: e.says.gpus ?? [], switches: e.says.switches ?? [] };
   if (e.kind !== "release") return undefined;
   const digests = subjectsOf(e);
-  return { launch: digests.find((d) => d === digest) ?? digests[0]!, hostConfig: e.says.hostConfigs?.[0] ?? "", vmpl: e.says.vmpl ?? 0 };
+  return {
+    launch: digests.find((d) => d === digest) ?? digests[0]!,
+    hostConfig: e.says.hostConfigs?.[0] ?? "",
+    vmpl: e.says.vmpl ?? 0,
+  };
 }
 
 /** Checks a leaf that is never in force, for which inclusion is all that there is to prove. */
 async function checkReceipt(e: Entry): Promise<Check> {
-  if (!e.leaf || !e.receipt) return { tone: "quiet", heading: "Not checked", text: "The log gives no receipt for this leaf.", steps: [] };
+  if (!e.leaf || !e.receipt)
+    return { tone: "quiet", heading: "Not checked", text: "The log gives no receipt for this leaf.", steps: [] };
   const { path, witnessed, steps } = await inspectReceipt(await api.policy(), e.leaf, e.receipt);
-  if (path.index !== e.index) return { tone: "bad", heading: "The proof fails", text: `The receipt is for entry ${path.index}.`, steps };
-  return { tone: "good", heading: "In the log", text: `Witnesses had seen this leaf by ${instant(witnessed.getTime())}.`, steps, figures: pathFigure(path) };
+  if (path.index !== e.index)
+    return { tone: "bad", heading: "The proof fails", text: `The receipt is for entry ${path.index}.`, steps };
+  return {
+    tone: "good",
+    heading: "In the log",
+    text: `Witnesses had seen this leaf by ${instant(witnessed.getTime())}.`,
+    steps,
+    figures: pathFigure(path),
+  };
 }
 
 async function checkProof(e: Entry, digest: string | undefined): Promise<Check> {
@@ -42,7 +54,12 @@ async function checkProof(e: Entry, digest: string | undefined): Promise<Check> 
 
   const report = await inspectEntry(policy, proof, e.index);
   if (report.leaf !== e.leaf) {
-    return { tone: "bad", heading: "The proof fails", text: "The log showed one statement on this page and proved another. Believe nothing here.", steps: [] };
+    return {
+      tone: "bad",
+      heading: "The proof fails",
+      text: "The log showed one statement on this page and proved another. Believe nothing here.",
+      steps: [],
+    };
   }
   const drawn = { figures: [pathFigure(report.path), statusFigure(report)], proof: address };
   const device = subject && (await judge(policy, proof, subject));
@@ -51,9 +68,20 @@ async function checkProof(e: Entry, digest: string | undefined): Promise<Check> 
   // From here on the entry's standing comes from the proof, not from the log's word.
   const [tone, heading] = standing({ ...e, inForce: report.inForce })!;
   if (tone !== "good") {
-    const why = report.inForce ? "This entry has passed its date." : "The proof shows that this entry is no longer in force.";
-    const other = device?.tone === "good" ? ` Another entry${device.release === undefined ? "" : `, ${device.release},`} still approves the same subject.` : "";
-    return { tone: !device ? tone : other ? "warn" : "bad", heading, text: why + (other || (device ? " A device would refuse." : "")), steps, ...drawn };
+    const why = report.inForce
+      ? "This entry has passed its date."
+      : "The proof shows that this entry is no longer in force.";
+    const other =
+      device?.tone === "good"
+        ? ` Another entry${device.release === undefined ? "" : `, ${device.release},`} still approves the same subject.`
+        : "";
+    return {
+      tone: !device ? tone : other ? "warn" : "bad",
+      heading,
+      text: why + (other || (device ? " A device would refuse." : "")),
+      steps,
+      ...drawn,
+    };
   }
   const text = "This entry is in the witnessed log, properly signed, and in force.";
   return { ...(device ?? { tone, heading: "Verified", text }), steps, ...drawn };

@@ -11,7 +11,13 @@ import { badge, card, code, entryLink, facts, lines, moment, muted, searchable, 
 type Row = readonly [string, Child];
 
 function attachment(sha256: string | undefined, name: string): Child {
-  return sha256 && [link(url(`blob/${encodeURIComponent(sha256)}`), { download: sha256 }, `Download ${name}`), " ", muted(code(short(sha256)))];
+  return (
+    sha256 && [
+      link(url(`blob/${encodeURIComponent(sha256)}`), { download: sha256 }, `Download ${name}`),
+      " ",
+      muted(code(short(sha256))),
+    ]
+  );
 }
 
 function imageRows(image: Image): Row[] {
@@ -37,15 +43,27 @@ function ownRows(e: Entry): Row[] {
         ["Expires", moment(e.says.notAfter)],
       ];
     case "machine":
-      return [["Evidence", attachment(e.says.attachment, "the reports")], ["Checked", moment(e.says.checkedAt)]];
+      return [
+        ["Evidence", attachment(e.says.attachment, "the reports")],
+        ["Checked", moment(e.says.checkedAt)],
+      ];
     case "revocation": {
       const { subject, reason } = e.says;
-      return [["Subject", subject.startsWith("entry:") ? entryLink(subject.slice(6)) : searchable(subject)], ["Reason", reason]];
+      return [
+        ["Subject", subject.startsWith("entry:") ? entryLink(subject.slice(6)) : searchable(subject)],
+        ["Reason", reason],
+      ];
     }
     case "charter":
-      return [["Roots", `${e.says.threshold} of ${e.says.roots.length} must sign`], ["Rules", `Version ${e.says.rulesVersion}`]];
+      return [
+        ["Roots", `${e.says.threshold} of ${e.says.roots.length} must sign`],
+        ["Rules", `Version ${e.says.rulesVersion}`],
+      ];
     case "seal":
-      return [["Root", code(hex(base64(e.says.root)!))], ["Status root", code(hex(base64(e.says.statusRoot)!))]];
+      return [
+        ["Root", code(hex(base64(e.says.root)!))],
+        ["Status root", code(hex(base64(e.says.statusRoot)!))],
+      ];
     default:
       return [];
   }
@@ -56,7 +74,13 @@ async function signedRows({ says }: Entry): Promise<Row[]> {
   const key = (await api.keys(says.service)).get(says.signer);
   return [
     ["Service", link(url("entries", { service: says.service }), "", says.service)],
-    ["Signer", [key && `${[key.organisation, key.role].filter(Boolean).join(", ")} `, muted(h("code", { title: says.signer }, short(says.signer)))]],
+    [
+      "Signer",
+      [
+        key && `${[key.organisation, key.role].filter(Boolean).join(", ")} `,
+        muted(h("code", { title: says.signer }, short(says.signer))),
+      ],
+    ],
     ["Lifts", lines(says.lifts?.map((index) => ["the revocation in ", entryLink(index)]))],
   ];
 }
@@ -65,34 +89,60 @@ function launches(e: Entry<"build" | "release">, checked: string | undefined): C
   const all = e.says.launches;
   const item = ({ digest, snp, tdx }: Image["launches"][number]) => {
     const inputs = Object.entries(snp ?? tdx ?? {}).filter(([name]) => name !== "ext");
-    const choice = digest === checked ? muted("Checked on this page") : link(url(`entry/${e.index}`, { launch: digest }), "", "Check this digest");
+    const choice =
+      digest === checked
+        ? muted("Checked on this page")
+        : link(url(`entry/${e.index}`, { launch: digest }), "", "Check this digest");
     return [
       searchable(digest),
       e.kind === "release" && all.length > 1 && h("p", "footnote", choice),
-      inputs.length > 0 && h("details", "", h("summary", "", "Computed from"), facts(...inputs.map(([name, v]): Row => [name, code(String(v))]))),
+      inputs.length > 0 &&
+        h(
+          "details",
+          "",
+          h("summary", "", "Computed from"),
+          facts(...inputs.map(([name, v]): Row => [name, code(String(v))])),
+        ),
     ];
   };
   return card(all.length > 1 ? "Launch digests" : "Launch digest", "", lines(all.map(item)));
 }
 
 function artifacts({ artifacts }: Image): Child {
-  const rows = artifacts?.map((a) => [h("strong", "", a.name), h("p", "", a.url && outside(a.url)), muted(code(a.digest))]);
+  const rows = artifacts?.map((a) => [
+    h("strong", "", a.name),
+    h("p", "", a.url && outside(a.url)),
+    muted(code(a.digest)),
+  ]);
   return !!rows?.length && card("Artefacts", "", lines(rows));
 }
 
 function floor({ snp, tdx }: Predicates["floor"]): Child {
   const head = ["Product", "Model", "Stepping", "Boot loader", "TEE", "SNP", "Microcode", "FMC"];
-  const rows = snp?.map((f) => [f.product, ...[f.model, f.stepping].map((n) => String(n ?? "any")), ...[f.bootLoader, f.tee, f.snp, f.microcode, f.fmc].map((n) => String(n ?? 0))]);
+  const rows = snp?.map((f) => [
+    f.product,
+    ...[f.model, f.stepping].map((n) => String(n ?? "any")),
+    ...[f.bootLoader, f.tee, f.snp, f.microcode, f.fmc].map((n) => String(n ?? 0)),
+  ]);
   return [
     card("AMD SEV-SNP", "", rows?.length ? table("Lowest firmware", head, rows) : "Every product is refused."),
-    card("Intel TDX", "", tdx ? facts(["Statuses", tdx.statuses.join(", ")], ["Evaluation", `${tdx.minEvaluation ?? 0} or later`]) : "Refused."),
+    card(
+      "Intel TDX",
+      "",
+      tdx
+        ? facts(["Statuses", tdx.statuses.join(", ")], ["Evaluation", `${tdx.minEvaluation ?? 0} or later`])
+        : "Refused.",
+    ),
   ];
 }
 
 async function charter({ roots, services = [] }: Predicates["charter"]): Promise<Child> {
   const id = async (k: { publicKey: string }) => code((await keyId(k.publicKey)) || k.publicKey);
   const cards = services.map(async (s) => {
-    const keys = (s.keys ?? []).map(async (k) => [h("p", "", h("strong", "", k.role), " ", k.organisation, " ", k.retired && badge("quiet", "Retired")), muted(await id(k))]);
+    const keys = (s.keys ?? []).map(async (k) => [
+      h("p", "", h("strong", "", k.role), " ", k.organisation, " ", k.retired && badge("quiet", "Retired")),
+      muted(await id(k)),
+    ]);
     const terms = `${plural(s.minBuilders ?? 0, "builder")} · approvals last up to ${span(parseInt(s.maxLifetime) * 1000)}`;
     return card(`Service ${s.name}`, terms, lines(await Promise.all(keys)));
   });
@@ -107,11 +157,28 @@ function ownCards(e: Entry, digest: string | undefined): Child {
       return [launches(e, digest), card("Builders", "", later(builders(e, digest!))), artifacts(e.says)];
     case "rim": {
       const rows = e.says.values.map((v): Row => [`Index ${v.index ?? 0}`, lines(v.alternatives.map(code))]);
-      return card("Golden values", "", h("details", "", h("summary", "", `${plural(rows.length, "measurement")} that a device must match`), facts(...rows)));
+      return card(
+        "Golden values",
+        "",
+        h(
+          "details",
+          "",
+          h("summary", "", `${plural(rows.length, "measurement")} that a device must match`),
+          facts(...rows),
+        ),
+      );
     }
     case "machine": {
       const { cpu, gpus, switches } = e.says;
-      return card("Hardware", "", facts(["CPU", searchable(cpu)], ["GPUs", lines(gpus?.map(searchable))], ["Switches", lines(switches?.map(searchable))]));
+      return card(
+        "Hardware",
+        "",
+        facts(
+          ["CPU", searchable(cpu)],
+          ["GPUs", lines(gpus?.map(searchable))],
+          ["Switches", lines(switches?.map(searchable))],
+        ),
+      );
     }
     case "floor":
       return floor(e.says);
@@ -124,6 +191,9 @@ function ownCards(e: Entry, digest: string | undefined): Child {
 
 /** Returns an entry's cards. `digest` is the launch digest that the page checks. */
 export async function details(e: Entry, digest: string | undefined): Promise<Child> {
-  const times: Row[] = [["Issued", "issued" in e.says && moment(e.says.issued)], ["Witnessed", moment(e.witnessed)]];
+  const times: Row[] = [
+    ["Issued", "issued" in e.says && moment(e.says.issued)],
+    ["Witnessed", moment(e.witnessed)],
+  ];
   return [card("Details", "", facts(...ownRows(e), ...times, ...(await signedRows(e)))), ownCards(e, digest)];
 }

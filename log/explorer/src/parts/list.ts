@@ -12,10 +12,14 @@ export function standing(e: Entry, ender?: Entry): readonly [Tone, string] | und
   if (e.kind === "seal" || e.kind === "revocation") return undefined;
   if (ender?.kind === e.kind) return ["quiet", "Replaced"];
   // Only a revocation, or a charter that drops its signer, ends an approval that nothing replaces.
-  if (!e.inForce) return ender || ["release", "rim", "build"].includes(e.kind) ? ["bad", "Revoked"] : ["quiet", "Ended"];
-  return "notAfter" in e.says && Date.parse(e.says.notAfter) <= Date.now() ? ["quiet", "Expired"] : ["good", "In force"];
+  if (!e.inForce)
+    return ender || ["release", "rim", "build"].includes(e.kind) ? ["bad", "Revoked"] : ["quiet", "Ended"];
+  return "notAfter" in e.says && Date.parse(e.says.notAfter) <= Date.now()
+    ? ["quiet", "Expired"]
+    : ["good", "In force"];
 }
 
+/** Shows {@link standing}. `ender` is the entry that ended this one, if it has been fetched. */
 export function standingBadge(e: Entry, ender?: Entry): Child {
   const s = standing(e, ender);
   return s && badge(...s);
@@ -26,7 +30,9 @@ async function summary(e: Entry): Promise<string> {
   const devices = e.kind === "machine" ? (e.says.gpus?.length ?? 0) : 0;
   const builder = e.kind === "build" && (await api.keys(e.says.service)).get(e.says.signer)?.organisation;
   const more = e.kind !== "machine" && others.length > 0 && `${others.length} more`;
-  return [serviceOf(e), builder, first && short(first), more, devices > 0 && plural(devices, "GPU")].filter(Boolean).join(" · ");
+  return [serviceOf(e), builder, first && short(first), more, devices > 0 && plural(devices, "GPU")]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 async function row(e: Entry): Promise<Child> {
@@ -42,6 +48,7 @@ async function row(e: Entry): Promise<Child> {
   );
 }
 
+/** Lists entries, or says `ifNone`. */
 export async function entryList(entries: readonly Entry[], ifNone: string): Promise<Child> {
   return entries.length ? h("ol", "entries", await Promise.all(entries.map(row))) : empty(ifNone);
 }

@@ -31,17 +31,35 @@ function ladder(path: MerklePath, unit: string, top: string): Child {
     const sign = n.side === "left" ? -1 : 1;
     const x = MIDDLE + sign * REACH;
     const covers = n.end - n.start === 1 ? number(n.start) : `${number(n.start)}–${number(n.end - 1)}`;
-    edges.push(svg("path", { class: "edge", d: `M${x - sign * 42} ${y(i)}C${x - sign * 72} ${y(i)} ${MIDDLE + sign * 72} ${y(i + 1)} ${MIDDLE + sign * 42} ${y(i + 1)}` }));
+    edges.push(
+      svg("path", {
+        class: "edge",
+        d: `M${x - sign * 42} ${y(i)}C${x - sign * 72} ${y(i)} ${MIDDLE + sign * 72} ${y(i + 1)} ${MIDDLE + sign * 42} ${y(i + 1)}`,
+      }),
+    );
     boxes.push(node("sibling", x, y(i), n.sibling, covers));
-    boxes.push(i + 1 === levels ? node("root", MIDDLE, y(levels), n.hash, top) : node("joined", MIDDLE, y(i + 1), n.hash));
+    boxes.push(
+      i + 1 === levels ? node("root", MIDDLE, y(levels), n.hash, top) : node("joined", MIDDLE, y(i + 1), n.hash),
+    );
   }
   const label = `${plural(levels, "hash", "hashes")} lead from ${unit} ${path.index} to the ${top}`;
-  return svg("svg", { class: "ladder", viewBox: `0 0 ${WIDTH} ${y(0) + 34}`, role: "img", "aria-label": label }, edges, boxes);
+  return svg(
+    "svg",
+    { class: "ladder", viewBox: `0 0 ${WIDTH} ${y(0) + 34}`, role: "img", "aria-label": label },
+    edges,
+    boxes,
+  );
 }
 
+/** Draws a leaf's path to the witnessed root. */
 export function pathFigure(path: MerklePath): Child {
   const caption = `Your browser hashed the leaf and joined it with ${plural(path.nodes.length, "hash", "hashes")} from the log, each standing for the leaves named below it. The result is the root that the witnesses signed for a tree of ${plural(path.size, "leaf", "leaves")}.`;
-  return h("figure", "drawing", h("figcaption", "", h("h3", "", "It is in the log"), caption), ladder(path, "entry", "witnessed root"));
+  return h(
+    "figure",
+    "drawing",
+    h("figcaption", "", h("h3", "", "It is in the log"), caption),
+    ladder(path, "entry", "witnessed root"),
+  );
 }
 
 /** Draws the 256 status bits around an entry's, and their path to the seal. */
@@ -52,9 +70,18 @@ export function statusFigure({ path, statusChunk, statusPath, inForce }: EntryRe
     return svg("rect", { class: kind, x: 3 + (i % 16) * 12, y: 3 + (i >> 4) * 12, width: 10, height: 10, rx: 2 });
   });
   const own = path.index - first;
-  const ring = svg("rect", { class: "own", x: 1 + (own % 16) * 12, y: 1 + (own >> 4) * 12, width: 14, height: 14, rx: 4 });
+  const ring = svg("rect", {
+    class: "own",
+    x: 1 + (own % 16) * 12,
+    y: 1 + (own >> 4) * 12,
+    width: 14,
+    height: 14,
+    rx: 4,
+  });
   const bit = `The ringed bit is this entry's, and it is ${inForce ? "1" : "0"}.`;
-  const reach = statusPath.nodes.length ? "The path leads from their hash to the status root" : "Their hash is the status root";
+  const reach = statusPath.nodes.length
+    ? "The path leads from their hash to the status root"
+    : "Their hash is the status root";
   const last = Math.min(first + CHUNK_BITS, path.size) - 1;
   const caption = `The bits of entries ${number(first)} to ${number(last)}, green for those in force. ${bit} ${reach} in the seal, the tree's last leaf.`;
   return h(

@@ -6,5 +6,15 @@ import { tabs } from "./widgets.js";
 export function chooseService({ charter }: Status, path: string, params: URLSearchParams): [string | undefined, Child] {
   const names = charter?.says.services?.map((s) => s.name) ?? [];
   const service = params.get("service") ?? names[0];
-  return [service, names.length > 1 && tabs("Service", path, { service }, "service", names.map((n) => [n, n]))];
+  return [
+    service,
+    names.length > 1 &&
+      tabs(
+        "Service",
+        path,
+        { service },
+        "service",
+        names.map((n) => [n, n]),
+      ),
+  ];
 }

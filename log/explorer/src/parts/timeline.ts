@@ -7,6 +7,7 @@ import type { Entry } from "../statement.js";
 import { standing, standingBadge } from "./list.js";
 import { empty, entryLink } from "./widgets.js";
 
+/** Draws a bar for each release. It makes one request for each that has ended. */
 export async function timeline(releases: readonly Entry<"release">[]): Promise<Child> {
   if (releases.length === 0) return empty("No release has been approved yet.");
   const now = Date.now();
@@ -43,10 +44,23 @@ export async function timeline(releases: readonly Entry<"release">[]): Promise<C
       cut !== undefined && place("cut", cut),
     );
     const until = h("span", "until", `${release.inForce && end > now ? "until " : ""}${date(cut ?? end)}`);
-    return h("li", "", h("span", "name", entryLink(release.index, release.says.name)), track, h("span", "state", until, standingBadge(release, ender)));
+    return h(
+      "li",
+      "",
+      h("span", "name", entryLink(release.index, release.says.name)),
+      track,
+      h("span", "state", until, standingBadge(release, ender)),
+    );
   });
 
-  const clear = axis.filter(([t]) => Math.abs(t - now) > (to - from) * 0.08 && t < to - (to - from) * 0.05 && t > from + (to - from) * 0.05);
-  const labels = h("div", "track", clear.map(([t, text]) => place("tick", t, undefined, text)), place("tick today", now, undefined, "now"));
+  const clear = axis.filter(
+    ([t]) => Math.abs(t - now) > (to - from) * 0.08 && t < to - (to - from) * 0.05 && t > from + (to - from) * 0.05,
+  );
+  const labels = h(
+    "div",
+    "track",
+    clear.map(([t, text]) => place("tick", t, undefined, text)),
+    place("tick today", now, undefined, "now"),
+  );
   return h("ol", "timeline", rows, h("li", { class: "axis", "aria-hidden": "true" }, labels));
 }
