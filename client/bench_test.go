@@ -7,11 +7,13 @@ import (
 	"crypto/ed25519"
 	"crypto/sha512"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"math/big"
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/muster-log/muster/client"
 	"github.com/muster-log/muster/internal/expect"
@@ -19,31 +21,41 @@ import (
 	"github.com/muster-log/muster/proto"
 )
 
-// measure also reports the process's CPU time, which a busy machine disturbs less
-// than the clock's. Run with -cpu 1 for one core, and -cpu 1,2 to see what a second adds.
-func measure(b *testing.B, name string, op func() error) {
-	cpuTime := func() float64 {
-		var u syscall.Rusage
-		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &u); err != nil {
-			b.Fatal(err)
-		}
-		return float64(u.Utime.Nano() + u.Stime.Nano())
-	}
+// measure runs op, and reports its CPU time and the ratio of that to the baseline's.
+// The two take turns, because a busy machine's speed drifts. Run with -cpu 1 for
+// one core, and compare ns/op under -cpu 1,2 to see what a second core adds.
+func measure(b *testing.B, name string, op func() error, baselineName string, baseline func() error) {
 	b.Run(name, func(b *testing.B) {
+		const turn = 16
+		var spent, base time.Duration
 		b.ReportAllocs()
-		start := cpuTime()
-		for b.Loop() {
-			if err := op(); err != nil {
-				b.Fatal(err)
-			}
+		for done := 0; done < b.N; done += turn {
+			spent += cpuTime(b, min(turn, b.N-done), op)
+			b.StopTimer()
+			base += cpuTime(b, min(turn, b.N-done), baseline)
+			b.StartTimer()
 		}
-		b.ReportMetric((cpuTime()-start)/float64(b.N), "cpu-ns/op")
+		b.ReportMetric(float64(spent)/float64(b.N), "cpu-ns/op")
+		b.ReportMetric(float64(base)/float64(b.N), baselineName+"-cpu-ns/op")
+		b.ReportMetric(float64(spent)/float64(base), "x-"+baselineName)
 	})
+}
+
+func cpuTime(b *testing.B, n int, op func() error) time.Duration {
+	var before, after syscall.Rusage
+	err := syscall.Getrusage(syscall.RUSAGE_SELF, &before)
+	for ; n > 0 && err == nil; n-- {
+		err = op()
+	}
+	if err := errors.Join(err, syscall.Getrusage(syscall.RUSAGE_SELF, &after)); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(after.Utime.Nano() + after.Stime.Nano() - before.Utime.Nano() - before.Stime.Nano())
 }
 
 // millionRig is a node with eight GPUs, whose entries are spread over a log of a million.
 func millionRig() *rig {
-	r := newRig(proto.VendorAMD, "node", 8)
+	r := newRig(proto.VendorAMD, 8)
 	for _, e := range r.Entries[1:] {
 		e.Gap = 1_000_000 / uint64(len(r.Entries)-1)
 	}
@@ -116,10 +128,11 @@ func BenchmarkProof(b *testing.B) {
 		return v.CheckNodeProof(proof, claims, fake.Now())
 	}
 	text := proto.Marshal(r.Proof())
-	measure(b, "signatures", proofSignatures(r.Scene).check)
-	measure(b, "cold", func() error { return check(expect.Must(client.NewVerifier(policy)), text, claims) })
+	cold := func() error { return check(expect.Must(client.NewVerifier(policy)), text, claims) }
+	measure(b, "cold", cold, "signatures", proofSignatures(r.Scene).check)
 
-	// Each machine is new to the verifier: there are more of them than its cache holds.
+	// The checkpoint is the same, but each machine is new to the verifier: there are
+	// more of them than its cache holds.
 	const machines = 1100
 	shared := len(r.Entries)
 	for i := range machines {
@@ -139,9 +152,10 @@ func BenchmarkProof(b *testing.B) {
 	v, next := expect.Must(client.NewVerifier(policy)), 0
 	measure(b, "warm", func() error {
 		next = (next + 1) % machines
+		claims := claims
 		claims.Hardware.CPU = cpus[next]
 		return check(v, texts[next], claims)
-	})
+	}, "cold", cold)
 }
 
 // BenchmarkNode checks a simulated SEV-SNP node with eight GPUs from its JSON, with an empty cache.
@@ -149,12 +163,11 @@ func BenchmarkNode(b *testing.B) {
 	r := millionRig()
 	policy, bundle := expect.Must(client.ParsePolicy(r.PolicyFile())), r.bundle()
 	text := proto.Marshal(bundle)
-	measure(b, "signatures", append(proofSignatures(r.Scene), hardwareSignatures(bundle)...).check)
 	measure(b, "cold", func() error {
 		bundle, err := proto.ParseBundle(text)
 		if err == nil {
 			_, err = expect.Must(client.NewVerifier(policy)).VerifyNode(bundle, r.nonce, fake.Now())
 		}
 		return err
-	})
+	}, "signatures", append(proofSignatures(r.Scene), hardwareSignatures(bundle)...).check)
 }

@@ -14,7 +14,7 @@ import (
 // simulatedNode stands in for what a device has: the policy that it shipped with,
 // a node's answer to its nonce, and the time.
 func simulatedNode() (policyFile, answer []byte, nonce [32]byte, now time.Time) {
-	r := newRig(proto.VendorAMD, "node", 2)
+	r := newRig(proto.VendorAMD, 2)
 	return r.PolicyFile(), proto.Marshal(r.bundle()), r.nonce, fakelog.Now()
 }
 

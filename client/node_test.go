@@ -27,11 +27,11 @@ type nodeCase struct {
 // judgeNodes runs each case on a new verifier, and on one that has just accepted
 // the unchanged node and so holds its signatures and certificates.
 func judgeNodes(t *testing.T, vendor string, gpus int, cases []nodeCase) {
-	honest := sync.OnceValue(func() *proto.Bundle { return newRig(vendor, "node", gpus).bundle() })
+	honest := sync.OnceValue(func() *proto.Bundle { return newRig(vendor, gpus).bundle() })
 	kept := map[string]*client.Verifier{}
 	for _, c := range cases {
 		t.Run(vendor+": "+c.name, func(t *testing.T) {
-			r := newRig(vendor, "node", gpus)
+			r := newRig(vendor, gpus)
 			c.change(r)
 			b, policy := r.bundle(), string(r.PolicyFile())
 			verdict, err := sceneVerifier(r.Scene).VerifyNode(b, r.nonce, fake.Now())
@@ -231,7 +231,7 @@ func TestValidUntilIsTheEarliestOfItsSources(t *testing.T) {
 		{"nothing but approvals", proto.VendorAMD, far, far, func(r *rig) { r.amd().NoCollateral = true }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			r := newRig(c.vendor, "node", 1)
+			r := newRig(c.vendor, 1)
 			r.Policy["max_age"], r.Entries[1].Release().NotAfter = "36500d", fake.At(far)
 			r.Entries[6].Rim().NotAfter, r.Entries[7].Rim().NotAfter = fake.At(far), fake.At(far)
 			c.change(r)
@@ -244,7 +244,7 @@ func TestValidUntilIsTheEarliestOfItsSources(t *testing.T) {
 }
 
 func TestAWarmCacheRemembersNoTime(t *testing.T) {
-	r := newRig(proto.VendorIntel, "node", 0)
+	r := newRig(proto.VendorIntel, 0)
 	v, b := sceneVerifier(r.Scene), r.bundle()
 	for _, c := range []struct {
 		after time.Duration
@@ -256,7 +256,7 @@ func TestAWarmCacheRemembersNoTime(t *testing.T) {
 }
 
 func TestOneVerifierServesManyGoroutines(t *testing.T) {
-	r := newRig(proto.VendorAMD, "node", 1)
+	r := newRig(proto.VendorAMD, 1)
 	v, b := sceneVerifier(r.Scene), r.bundle()
 	var wg sync.WaitGroup
 	for i := range byte(4) {
@@ -278,7 +278,7 @@ func checklist(checks []client.Check) string {
 }
 
 func TestAVerdictSaysWhatWasAcceptedAndChecked(t *testing.T) {
-	r := newRig(proto.VendorAMD, "node", 2)
+	r := newRig(proto.VendorAMD, 2)
 	r.addSwitch()
 	for _, d := range r.devices {
 		d.OCSP = true
@@ -315,7 +315,7 @@ func TestAVerdictSaysWhatWasAcceptedAndChecked(t *testing.T) {
 
 func TestAChecklistClaimsNothingThatWasNotChecked(t *testing.T) {
 	for gpus, absent := range []string{"firmware", "collateral"} {
-		r := newRig(proto.VendorAMD, "node", gpus)
+		r := newRig(proto.VendorAMD, gpus)
 		r.amd().NoCollateral = true
 		list := checklist(expect.Must(sceneVerifier(r.Scene).VerifyNode(r.bundle(), r.nonce, fake.Now())).Checks)
 		if strings.Contains(list, absent+":") || strings.Contains(list, "OCSP") {
@@ -325,7 +325,7 @@ func TestAChecklistClaimsNothingThatWasNotChecked(t *testing.T) {
 }
 
 func TestARefusalGivesEachReasonOnce(t *testing.T) {
-	r := newRig(proto.VendorAMD, "node", 2)
+	r := newRig(proto.VendorAMD, 2)
 	r.First(proto.KindRim).Hidden = true
 	_, err := sceneVerifier(r.Scene).VerifyNode(r.bundle(), r.nonce, fake.Now())
 	refusal, ok := errors.AsType[*client.Refusal](err)
@@ -335,7 +335,7 @@ func TestARefusalGivesEachReasonOnce(t *testing.T) {
 }
 
 func TestVerifyReportTakesTheCallersBinding(t *testing.T) {
-	r := newRig(proto.VendorAMD, "node", 0)
+	r := newRig(proto.VendorAMD, 0)
 	v, data := sceneVerifier(r.Scene), [64]byte{63: 1}
 	report := expect.Must(r.cpu.Attest(r.guest, data, fake.Now()))
 	if verdict := expect.Must(v.VerifyReport(report, r.Proof(), data, fake.Now())); verdict.ChannelKey != nil {
@@ -357,7 +357,7 @@ func TestGPUsAlone(t *testing.T) {
 		"rim-mismatch":  func(r *rig) { r.devices[0].Tampered = true },
 		"stale":         setPolicy("max_age", "1s"),
 	} {
-		r := newRig(proto.VendorAMD, "node", 1)
+		r := newRig(proto.VendorAMD, 1)
 		nonce := r.nonce
 		change(r)
 		verdict, err := sceneVerifier(r.Scene).VerifyGPUs(r.deviceReports(nonce), r.Proof(), r.nonce, fake.Now())
@@ -368,7 +368,7 @@ func TestGPUsAlone(t *testing.T) {
 }
 
 func TestIdentifyNeedsGenuineHardwareAndNoProof(t *testing.T) {
-	r := newRig(proto.VendorIntel, "node", 1)
+	r := newRig(proto.VendorIntel, 1)
 	v, b, m := sceneVerifier(r.Scene), r.bundle(), r.First(proto.KindMachine).Machine()
 	b.Proof = nil
 	want := client.Hardware{CPU: m.Cpu, GPUs: m.Gpus}

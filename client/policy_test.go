@@ -237,7 +237,7 @@ func FuzzPolicy(f *testing.F) {
 
 // FuzzBundle shows that no answer but the node's own is accepted as another node, and that none panics.
 func FuzzBundle(f *testing.F) {
-	r := newRig(proto.VendorAMD, "node", 1)
+	r := newRig(proto.VendorAMD, 1)
 	v, b := sceneVerifier(r.Scene), r.bundle()
 	want := expect.Must(v.VerifyNode(b, r.nonce, fake.Now()))
 	f.Add(proto.Marshal(b))

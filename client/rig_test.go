@@ -37,9 +37,10 @@ type rig struct {
 	editBundle func(*proto.Bundle)
 }
 
-// newRig makes a node whose name determines its chips. The log holds a charter, a
+// newRig makes a node, always of the same chips. The log holds a charter, a
 // release, two builds, a floor, the machine and, with GPUs, their two RIMs.
-func newRig(vendor, name string, gpus int) *rig {
+func newRig(vendor string, gpus int) *rig {
+	const name = "node"
 	r := &rig{cpu: simAMD().Chip(name), guest: sim.Guest{Image: "v1"}, nonce: [32]byte{1}}
 	if vendor == proto.VendorIntel {
 		r.cpu = simIntel().Chip(name)
