@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/internal/expect"
 	fake "github.com/muster-log/muster/internal/fakelog"
 	"github.com/muster-log/muster/proto"
 )
@@ -11,7 +12,7 @@ import (
 func TestStandingHoldsOnlyWhatIsInForceAndWellSigned(t *testing.T) {
 	s := fake.NewScene(fake.Release("publisher", fake.Digest("kept")))
 	s.Add(fake.Release("publisher", fake.Digest("ended"))).Ended = true
-	standing := orPanic(sceneVerifier(s).Standing(s.Proof(), fake.Now()))
+	standing := expect.Must(sceneVerifier(s).Standing(s.Proof(), fake.Now()))
 	if len(standing) != 1 || standing[1].Subjects()[0] != fake.Digest("kept") {
 		t.Errorf("got %v", standing)
 	}
@@ -28,7 +29,7 @@ func TestForecastGivesTheReasonsThatAChangeWouldBring(t *testing.T) {
 		edit(c.Services[0])
 		return client.Change{Charter: c}
 	}
-	r := newRig(proto.VendorIntel, "forecast", 0)
+	r := newRig(proto.VendorIntel, 0)
 	v, b := sceneVerifier(r.Scene), r.bundle()
 	for codes, change := range map[string]client.Change{
 		"":                  {},
@@ -39,7 +40,7 @@ func TestForecastGivesTheReasonsThatAChangeWouldBring(t *testing.T) {
 		"untrusted-charter": charter(func(s *proto.Service) { s.Name = "another" }),
 		"not-admitted":      charter(func(s *proto.Service) { s.Key(fake.ID("fleet")).Role = proto.RolePublisher }),
 	} {
-		f := orPanic(v.Forecast(b, change, fake.Now()))
+		f := expect.Must(v.Forecast(b, change, fake.Now()))
 		if len(f.Before) > 0 {
 			t.Errorf("%s: refused before the change: %v", codes, f.Before)
 		}
@@ -49,6 +50,6 @@ func TestForecastGivesTheReasonsThatAChangeWouldBring(t *testing.T) {
 	wantCodes(t, err, "stale")
 
 	r.First(proto.KindRelease).Ended = true
-	f := orPanic(v.Forecast(r.bundle(), client.Change{}, fake.Now()))
+	f := expect.Must(v.Forecast(r.bundle(), client.Change{}, fake.Now()))
 	wantCodes(t, &client.Refusal{Reasons: f.Before}, "revoked")
 }
