@@ -24,9 +24,13 @@ type PublicKey struct {
 }
 
 // KeyID returns the id of a DER SubjectPublicKeyInfo: "sha256:" and its hash in hex.
-func KeyID(der []byte) string {
+func KeyID(der []byte) string { return string(appendKeyID(make([]byte, 0, keyIDSize), der)) }
+
+const keyIDSize = len("sha256:") + 2*sha256.Size
+
+func appendKeyID(b, der []byte) []byte {
 	sum := sha256.Sum256(der)
-	return string(hex.AppendEncode(append(make([]byte, 0, 72), "sha256:"...), sum[:]))
+	return hex.AppendEncode(append(b, "sha256:"...), sum[:])
 }
 
 // NewPublicKey returns the PublicKey of a key from the standard library.

@@ -198,7 +198,7 @@ func (c *Charter) Service(name string) *Service {
 // Key returns the key with that id, or nil.
 func (s *Service) Key(id string) *Key {
 	for _, k := range s.GetKeys() {
-		if KeyID(k.PublicKey) == id {
+		if string(appendKeyID(make([]byte, 0, keyIDSize), k.PublicKey)) == id {
 			return k
 		}
 	}

@@ -76,7 +76,8 @@ func (d *Device) MatchOne(rim *proto.Rim) error {
 		if !ok {
 			return rimErrorf(rim, "index %d is missing from the report", index)
 		}
-		if !slices.Contains(v.GetAlternatives(), hex.EncodeToString(measured)) {
+		text := hex.AppendEncode(make([]byte, 0, 128), measured) // on the stack
+		if !slices.ContainsFunc(v.GetAlternatives(), func(a string) bool { return a == string(text) }) {
 			return rimErrorf(rim, "index %d matches none of %d values", index, len(v.GetAlternatives()))
 		}
 	}
