@@ -67,6 +67,9 @@ func ParsePolicy(data []byte) (*Policy, error) {
 		MaxAge: f.MaxAge, MinBuilders: &f.MinBuilders, MinReleaseAge: f.MinReleaseAge, MinMachineAge: f.MinMachineAge,
 		AllowUnlistedHardware: f.AllowUnlistedHardware, RequireOCSP: f.RequireOCSP, RequireCRL: f.RequireCRL,
 	}
+	if strings.Trim(p.Service, "abcdefghijklmnopqrstuvwxyz0123456789._-") != "" {
+		return nil, fmt.Errorf("service: want only a-z 0-9 . _ -, not %+.80q", f.Service)
+	}
 	var err error
 	if p.Tlog, err = ParseTlogPolicy(f.Tlog); err != nil {
 		return nil, fmt.Errorf("tlog_policy: %w", err)

@@ -60,7 +60,7 @@ func (a *app) measureSNPCommand() *cobra.Command {
 	c.Flags().StringSliceVar(&vcpus, "vcpus", nil, "the numbers of vCPUs, as `N[,N...]`; each has its own digest")
 	c.Flags().StringVar(&snp.VCPUType, "vcpu-type", "EPYC-v4", "QEMU's CPU model, such as EPYC-Milan, or a CPUID signature such as 0xa00f11, as `TYPE`")
 	c.Flags().StringVar(&snp.VMM, "vmm", "qemu", "the hypervisor's `NAME`: qemu, ec2 or gce")
-	c.Flags().Uint64Var(&snp.GuestFeatures, "guest-features", 1, "the SEV_FEATURES `WORD`, such as 0x21")
+	snp.GuestFeatures = c.Flags().Uint64("guest-features", 1, "the SEV_FEATURES `WORD`, such as 0x21")
 	c.MarkFlagsOneRequired("ovmf", "inputs")
 	c.MarkFlagsRequiredTogether("ovmf", "vcpus")
 	excludeEach(c, "inputs", "ovmf", "kernel", "initrd", "cmdline", "vcpu-type", "vmm", "guest-features")
@@ -75,9 +75,6 @@ func (a *app) measureSNPCommand() *cobra.Command {
 				return fmt.Errorf("--vcpus: want numbers such as 4 or 8,16, not %q", typed)
 			}
 			snp.VCPUs = append(snp.VCPUs, uint32(n))
-		}
-		if snp.GuestFeatures == 0 {
-			return errors.New("--guest-features: bit 0 is set in every SEV-SNP guest")
 		}
 		return a.measure(files.LaunchInputs{SNP: &snp})
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/unicode/norm"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/muster-log/muster/client"
@@ -109,10 +110,11 @@ func (f serviceFile) service(open KeyOpener) (*proto.Service, error) {
 		if err != nil {
 			return nil, fmt.Errorf("keys[%d].%w", i, err)
 		}
-		if other, ok := spellings[fold(key.Organisation)]; ok && other != key.Organisation {
-			return nil, fmt.Errorf("keys[%d].organisation: %q and %q would count as two organisations; spell them alike", i, key.Organisation, other)
+		alike := fold(norm.NFKC.String(key.Organisation))
+		if other, ok := spellings[alike]; ok && other != key.Organisation {
+			return nil, fmt.Errorf("keys[%d].organisation: %+q and %+q would count as two organisations; spell them alike", i, key.Organisation, other)
 		}
-		spellings[fold(key.Organisation)] = key.Organisation
+		spellings[alike] = key.Organisation
 		s.Keys = append(s.Keys, key)
 	}
 	return s, nil

@@ -1,10 +1,12 @@
 package files
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
+	"unicode"
 
 	"github.com/muster-log/muster/builds/measure"
 	"github.com/muster-log/muster/internal/artifact"
@@ -34,7 +36,7 @@ type SNPInputs struct {
 	VCPUs         []uint32 `yaml:"vcpus" json:"vcpus"`
 	VCPUType      string   `yaml:"vcpu_type" json:"vcpuType,omitempty"`
 	VMM           string   `yaml:"vmm" json:"vmm"`
-	GuestFeatures uint64   `yaml:"guest_features" json:"guestFeatures"`
+	GuestFeatures *uint64  `yaml:"guest_features" json:"guestFeatures"`
 }
 
 // TDXInputs holds the five registers, in hex.
@@ -120,10 +122,20 @@ func (in *Inputs) snp(s SNPInputs) (launches []*proto.Launch, _ error) {
 	for _, text := range []*string{&s.Firmware, &s.Kernel, &s.Initrd, &s.VMM} {
 		*text = strings.TrimSpace(*text)
 	}
-	if strings.ContainsAny(s.Cmdline, "\r\n") {
-		return nil, errors.New("cmdline: holds a line break, which would be measured too; in YAML, start a long value with >-")
+	// Such a character is measured like any other, and nobody sees that it is there.
+	for _, r := range s.Cmdline {
+		if !unicode.IsPrint(r) && r != '\t' {
+			return nil, fmt.Errorf("cmdline: holds the invisible character %+q; retype it and, in YAML, start a long value with >-", r)
+		}
 	}
-	all, err := measure.SNP(s).Inputs()
+	features := *cmp.Or(s.GuestFeatures, new(uint64(1)))
+	if features == 0 {
+		return nil, errors.New("guest features 0: bit 0 is set in every SEV-SNP guest")
+	}
+	all, err := measure.SNP{
+		Firmware: s.Firmware, Kernel: s.Kernel, Initrd: s.Initrd, Cmdline: s.Cmdline,
+		VCPUs: s.VCPUs, VCPUType: s.VCPUType, VMM: s.VMM, GuestFeatures: features,
+	}.Inputs()
 	if err != nil {
 		return nil, err
 	}
@@ -216,7 +228,7 @@ func (in *Inputs) File() (f InputsFile) {
 		if s := l.Snp; s != nil {
 			launch.SNP = &SNPInputs{
 				Firmware: path(s.Firmware), Kernel: path(s.Kernel), Initrd: path(s.Initrd), Cmdline: s.Cmdline,
-				VCPUs: []uint32{s.Vcpus}, VMM: s.Vmm, GuestFeatures: s.GuestFeatures,
+				VCPUs: []uint32{s.Vcpus}, VMM: s.Vmm, GuestFeatures: &s.GuestFeatures,
 			}
 			if s.Vmm == "qemu" {
 				launch.SNP.VCPUType = fmt.Sprintf("%#x", s.VcpuSignature)

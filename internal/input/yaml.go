@@ -32,12 +32,34 @@ func YAML(data []byte, v any) error {
 	if err := d.Decode(&doc); errors.Is(err, io.EOF) {
 		return errors.New("the file is empty")
 	} else if err != nil {
-		return err
+		return withLikelyCause(err, string(Text(data)))
 	}
 	if err := d.Decode(&more); !errors.Is(err, io.EOF) && (err != nil || more.Content[0].Tag != "!!null") {
 		return errors.New("the file holds more than one document")
 	}
 	return fill(reflect.ValueOf(v).Elem(), doc.Content[0], "")
+}
+
+// withLikelyCause points at what editors and chat windows add to a file, which the
+// parser's own message does not name.
+func withLikelyCause(err error, text string) error {
+	for i, line := range strings.Split(text, "\n") {
+		var cause string
+		switch start := strings.TrimLeft(line, " "); {
+		case strings.HasPrefix(start, "```"):
+			cause = "is a Markdown fence; remove it"
+		case strings.HasPrefix(start, "//"):
+			cause = "starts with //; a comment starts with #"
+		case strings.Contains(line, "\u00a0"):
+			cause = "holds a no-break space; type a plain one"
+		case strings.HasPrefix(start, "\t") && !strings.HasPrefix(text, "{"):
+			cause = "is indented with a tab; YAML needs spaces"
+		default:
+			continue
+		}
+		return fmt.Errorf("line %d %s (%w)", i+1, cause, err)
+	}
+	return err
 }
 
 func fill(v reflect.Value, n *yaml.Node, path string) error {
