@@ -69,9 +69,9 @@ type Effect struct {
 	unjudged bool
 }
 
-// Harmless reports whether every node was judged, and the proposal adds no reason against any.
+// Harmless reports whether there were nodes, each was judged, and the proposal adds no reason against any.
 func (i *Impact) Harmless() bool {
-	return !slices.ContainsFunc(slices.Concat(i.Refused, i.AlreadyRefused, i.Unjudged), func(e Effect) bool { return len(e.Reasons) > 0 })
+	return i.Nodes > 0 && !slices.ContainsFunc(slices.Concat(i.Refused, i.AlreadyRefused, i.Unjudged), func(e Effect) bool { return len(e.Reasons) > 0 })
 }
 
 // Admitted returns the machines in force, each with the evidence of its admission.

@@ -24,6 +24,9 @@ var (
 
 // A Renewal says how to approve something again.
 type Renewal struct {
+	// Signer is the id of the key that will sign. It may take over another's approval
+	// for any time, but renews its own only for longer.
+	Signer   string
 	Issued   time.Time
 	ValidFor time.Duration
 	// AllowLapsed has NVIDIA's certificates judged at the time of the earlier
@@ -41,7 +44,7 @@ func (l Log) Renew(ctx context.Context, index uint64, how Renewal) (_ proto.Pred
 		return nil, nil, err
 	}
 	issued, notAfter := timestamppb.New(how.Issued), timestamppb.New(how.Issued.Add(how.ValidFor))
-	if s.NotAfter().After(notAfter.AsTime()) {
+	if s.Signer == how.Signer && s.NotAfter().After(notAfter.AsTime()) {
 		return nil, nil, ErrLastsLonger
 	}
 	// Lifts are dropped: what they lifted stays so, and a later revocation must hold.

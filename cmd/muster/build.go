@@ -93,7 +93,7 @@ func (s *signing) attachProvenance(ctx context.Context, build *proto.Build, path
 
 // sigstoreIdentity returns what the charter says of the signing key's provenance, if anything.
 func (s *signing) sigstoreIdentity(ctx context.Context) (*proto.SigstoreIdentity, error) {
-	key, err := proto.NewPublicKey(s.keys[0].Public())
+	signer, err := s.signerID()
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func (s *signing) sigstoreIdentity(ctx context.Context) (*proto.SigstoreIdentity
 	if err != nil {
 		return nil, fmt.Errorf("--provenance needs the charter, for the builder's Sigstore identity: %w", err)
 	}
-	return charter.Service(s.service).Key(key.ID()).GetSigstore(), nil
+	return charter.Service(s.service).Key(signer).GetSigstore(), nil
 }
 
 // useSubjectDigests hashes local files again where the provenance uses no SHA-256, as npm's does not.

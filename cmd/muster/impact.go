@@ -44,7 +44,7 @@ with which the machines in force were admitted, which shows what they ran then.`
 	c.Flags().Var(&f.at, "at", "suppose that nothing is renewed before this time")
 	c.Flags().Var(&f.in, "in", "the same, this long from now")
 	c.Flags().Var(&f.evidenceAt, "evidence-at", "judge the bundles' certificates at this time (default: that of each bundle's proof, or else now)")
-	c.Flags().BoolVar(&f.check, "check", false, "exit with 1 if the change gives any node a reason to be refused, or one cannot be judged")
+	c.Flags().BoolVar(&f.check, "check", false, "exit with 1 if the change gives any node a reason to be refused, if one cannot be judged, or if there is none")
 	c.MarkFlagsOneRequired("revoke", "floor", "charter", "at", "in")
 	c.MarkFlagsMutuallyExclusive("at", "in")
 	c.RunE = func(c *cobra.Command, args []string) error {

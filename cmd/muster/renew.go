@@ -64,9 +64,22 @@ RIM was approved, renewing it needs --allow-lapsed. One failure does not stop th
 		if err != nil {
 			return err
 		}
-		return s.renew(ctx, log, due, builds.Renewal{Issued: s.issued.AsTime(), ValidFor: validFor.Duration, AllowLapsed: allowLapsed})
+		signer, err := s.signerID()
+		if err != nil {
+			return err
+		}
+		return s.renew(ctx, log, due, builds.Renewal{Signer: signer, Issued: s.issued.AsTime(), ValidFor: validFor.Duration, AllowLapsed: allowLapsed})
 	}
 	return c
+}
+
+// signerID returns the id of the key that signs anything but a charter.
+func (s *signing) signerID() (string, error) {
+	key, err := proto.NewPublicKey(s.keys[0].Public())
+	if err != nil {
+		return "", err
+	}
+	return key.ID(), nil
 }
 
 // due returns the indexes to renew. Only the choice rests on the log's word.
