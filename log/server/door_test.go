@@ -198,7 +198,10 @@ func TestRoutes(t *testing.T) {
 			t.Errorf("%s: %s, want %s", path, got, want)
 		}
 	}
-	n.wantProblem(n.get("/.state/treeState"), "404 not-found")
+	if a := n.get("/.state/treeState"); a.status != http.StatusNotFound {
+		t.Errorf("the private folder gave status %d", a.status)
+	}
+	n.wantProblem(n.get("/v1/nothing"), "404 not-found")
 	n.wantProblem(n.get("/v1/statements"), "405 wrong-method")
 	if policy := must(client.ParsePolicy(n.get("/policy.json").body)); policy.Tlog.Origin() != origin {
 		t.Error("policy.json is of another log")
