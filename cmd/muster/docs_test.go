@@ -59,6 +59,11 @@ func parseSteps(page string) (steps []*step) {
 }
 
 func runSteps(t *testing.T, page string, steps []*step) {
+	for _, program := range []string{"bash", "curl", "jq"} {
+		if _, err := exec.LookPath(program); err != nil {
+			t.Skipf("the docs' commands need %s", program)
+		}
+	}
 	testdata, _ := filepath.Abs("testdata")
 	out := t.TempDir()
 	script := fmt.Sprintf("set -e\n. %[1]q/docs/common.sh\n. %[1]q/docs/%[2]s.sh\nset +e\n", testdata, page)
@@ -74,7 +79,7 @@ func runSteps(t *testing.T, page string, steps []*step) {
 	defer log.Close()
 	shell := exec.CommandContext(ctx, "bash", "-c", script)
 	shell.Dir, shell.Stdout, shell.Stderr = t.TempDir(), log, log
-	shell.Env = append(os.Environ(), "TESTDATA="+testdata)
+	shell.Env = append(os.Environ(), "TESTDATA="+testdata, "FREE_ADDRESSES="+strings.Join(freeAddresses(8), " "))
 	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	err = shell.Run()
 	if shell.Process != nil {
