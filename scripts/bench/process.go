@@ -1,0 +1,94 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// A process is a server that ends with the benchmark at the latest.
+type process struct {
+	*exec.Cmd
+	ended chan struct{}
+}
+
+func command(dir, program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	cmd.Stderr = must(os.OpenFile(filepath.Join(dir, filepath.Base(program)+".log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644))
+	return cmd
+}
+
+func output(dir, program string, args ...string) []byte {
+	out, err := command(dir, program, args...).Output()
+	if err != nil {
+		panic(fmt.Errorf("%s %v: %w; see the logs in %s", program, args, err, dir))
+	}
+	return out
+}
+
+func start(dir, program string, args ...string) *process {
+	p := &process{command(dir, program, args...), make(chan struct{})}
+	p.Stdout = p.Stderr
+	check(p.Start())
+	go func() {
+		_ = p.Wait() // await notices an early end
+		close(p.ended)
+	}()
+	return p
+}
+
+// await waits until a path answers 200 or, without a path, the address listens.
+func (p *process) await(address, path string) *process {
+	for {
+		if path == "" {
+			if conn, err := net.Dial("tcp", address); err == nil && conn.Close() == nil {
+				return p
+			}
+		} else if resp, err := http.Get("http://" + address + path); err == nil && resp.Body.Close() == nil && resp.StatusCode == http.StatusOK {
+			return p
+		}
+		select {
+		case <-p.ended:
+			panic(fmt.Errorf("%s ended; see the logs in %s", p.Path, p.Dir))
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+func (p *process) stop() {
+	check(p.Process.Signal(syscall.SIGTERM))
+	select {
+	case <-p.ended:
+	case <-time.After(30 * time.Second):
+		check(p.Process.Kill())
+		<-p.ended
+	}
+}
+
+// peakMB returns the most memory that a running process has had resident.
+func (p *process) peakMB() float64 {
+	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid)))
+	return must(strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)) * 1024 / 1e6
+}
+
+func freeAddress() (address, port string) {
+	l := must(net.Listen("tcp", "127.0.0.1:0"))
+	defer l.Close()
+	return l.Addr().String(), strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
+}
+
+func folder(name string) string {
+	dir := filepath.Join(*work, name)
+	check(os.MkdirAll(dir, 0o755))
+	return dir
+}
