@@ -1,0 +1,1 @@
+# The README's commands set their own scene.
