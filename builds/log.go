@@ -5,6 +5,8 @@
 package builds
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,7 +89,7 @@ func (l Log) submit(ctx context.Context, statements []Signed) []Outcome {
 		case results[i].Problem != nil:
 			outcomes[i].Err = &logapi.Error{Problem: results[i].Problem}
 		default:
-			outcomes[i] = l.verify(s.Statement, results[i].Leaf, results[i].Receipt)
+			outcomes[i] = l.verify(ctx, s.Statement, results[i].Leaf, results[i].Receipt)
 			outcomes[i].Known = results[i].Known
 		}
 	}
@@ -106,18 +108,40 @@ func Submission(statements ...Signed) *proto.Submission {
 	return sub
 }
 
-// verify checks that leaf is the statement, and that witnesses have seen it. The
-// leaf may differ from what was sent in its signatures, but must still have some.
-func (l Log) verify(s *proto.Statement, leaf, receipt string) Outcome {
+// verify checks that leaf is the statement, still signed, and that witnesses have
+// seen it. With a spoilt signature it would be in the log, and count for nothing.
+func (l Log) verify(ctx context.Context, s *proto.Statement, leaf, receipt string) Outcome {
 	logged, err := proto.ParseStatement([]byte(leaf))
-	if err != nil || logged.ID != s.ID || len(logged.Envelope.Signatures) == 0 {
+	if err != nil || logged.ID != s.ID {
 		return Outcome{Err: fmt.Errorf("%w: it is for another statement", ErrBadReceipt)}
+	}
+	if !sameSignature(s, logged) {
+		if ok, err := l.wellSigned(ctx, logged); !ok {
+			return Outcome{Err: cmp.Or(err, fmt.Errorf("%w: the logged statement has lost its signature", ErrBadReceipt))}
+		}
 	}
 	index, witnessed, err := l.Policy.Tlog.VerifyReceipt([]byte(leaf), receipt)
 	if err != nil {
 		return Outcome{Err: fmt.Errorf("%w: %w", ErrBadReceipt, err)}
 	}
 	return Outcome{Index: index, Leaf: leaf, Receipt: receipt, Witnessed: witnessed}
+}
+
+// sameSignature reports whether the one signature that was sent is logged under its signer's id.
+func sameSignature(sent, logged *proto.Statement) bool {
+	a, b := sent.Envelope.Signatures, logged.Envelope.Signatures
+	return len(a) == 1 && len(b) == 1 && b[0].Keyid == logged.Signer && bytes.Equal(a[0].Sig, b[0].Sig)
+}
+
+// wellSigned reports whether a statement's signer signed it or, for a charter, enough
+// of its own roots. The log cannot supply a false key, since an id is its key's hash.
+func (l Log) wellSigned(ctx context.Context, s *proto.Statement) (bool, error) {
+	if c := s.Charter(); c != nil {
+		return s.Signers(c.RootKeys()) >= int(c.Threshold), nil
+	}
+	charter, err := l.Charter(ctx)
+	key, _ := proto.ParsePublicKey(charter.Service(s.Service).Key(s.Signer).GetPublicKey())
+	return key != nil && s.SignedBy(key), err
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

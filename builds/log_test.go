@@ -3,7 +3,6 @@ package builds_test
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -24,7 +23,7 @@ import (
 // answering returns a log that gives one answer to every request.
 func answering(t *testing.T, policy *client.Policy, answer proto.Message) builds.Log {
 	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, string(proto.Marshal(answer)))
+		_, _ = w.Write(proto.Marshal(answer))
 	}))
 	t.Cleanup(s.Close)
 	return builds.Log{Policy: policy, URL: s.URL}
@@ -126,6 +125,35 @@ func TestAFalseReceiptIsNoAcknowledgement(t *testing.T) {
 		log := answering(t, dev.Policy, &proto.Results{Results: []*proto.Result{result}})
 		if o := log.Submit(t.Context(), signed[0])[0]; ours.Err != nil || !errors.Is(o.Err, builds.ErrBadReceipt) {
 			t.Errorf("got %v for the true receipt, and %v for a false one", ours.Err, o.Err)
+		}
+	}
+}
+
+func TestARevocationWithASpoiltSignatureIsNeitherLoggedNorARepeat(t *testing.T) {
+	for signer, want := range map[string]string{"publisher": "", "log": "lost its signature"} {
+		s := fake.NewScene()
+		e := s.Add(fake.Revocation("publisher", fake.Digest("v1")))
+		sent := builds.Signed{Statement: expect.Must(proto.ParseStatement(e.Leaf()))}
+		e.Signers, e.Witnessed = []string{signer}, s.Cosignatures
+		logged := s.Proof().Ages[0]
+		entry := &proto.Entry{Index: new(uint64(1)), Leaf: logged.Leaf, Receipt: logged.Receipt}
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			var answer proto.Message = entry
+			switch {
+			case r.Method == http.MethodPost:
+				answer = &proto.Results{Results: []*proto.Result{{Leaf: logged.Leaf, Receipt: logged.Receipt}}}
+			case r.FormValue("kind") == "charter":
+				answer = &proto.Entries{Entries: []*proto.Entry{{Leaf: string(s.Entries[0].Leaf())}}}
+			case r.FormValue("subject") != "":
+				answer = &proto.Entries{Entries: []*proto.Entry{entry}}
+			}
+			_, _ = w.Write(proto.Marshal(answer))
+		}))
+		defer server.Close()
+		log := builds.Log{Policy: expect.Must(client.ParsePolicy(s.PolicyFile())), URL: server.URL}
+		expect.Error(t, log.Submit(t.Context(), sent)[0].Err, want)
+		if earlier := expect.Must(log.Earlier(t.Context(), sent.Statement)); (earlier != nil) != (want == "") {
+			t.Errorf("signed by %s: the earlier entry is %v", signer, earlier)
 		}
 	}
 }

@@ -72,12 +72,16 @@ func (l Log) earlierRevocation(ctx context.Context, s *proto.Statement) (*Outcom
 	return nil, err
 }
 
+// known returns the receipt of an earlier entry, or nil if its signer did not sign it.
 func (l Log) known(ctx context.Context, e Entry) (*Outcome, error) {
+	if ok, err := l.wellSigned(ctx, e.Statement); !ok {
+		return nil, err
+	}
 	whole, err := l.api().Entry(ctx, e.Index)
 	if err != nil {
 		return nil, err
 	}
-	o := l.verify(e.Statement, whole.Leaf, whole.Receipt)
+	o := l.verify(ctx, e.Statement, whole.Leaf, whole.Receipt)
 	o.Known = true
 	return &o, o.Err
 }
