@@ -6,7 +6,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 for dir in client/js log/explorer; do
-	npm --prefix "$dir" ci --ignore-scripts --loglevel=error
+	npm --prefix "$dir" ci --ignore-scripts --prefer-offline --loglevel=error
 done
 
 cp -R log/explorer/static "$work/static"
@@ -19,5 +19,11 @@ fi
 
 export MUSTER_BINARY=$work/muster
 go build -o "$MUSTER_BINARY" ./cmd/muster
-npm --prefix client/js test
-npm --prefix log/explorer test
+# The two suites share nothing, and each would leave a core idle.
+npm --prefix client/js test >"$work/sdk.log" 2>&1 &
+sdk=$!
+status=0
+npm --prefix log/explorer test || status=1
+wait "$sdk" || status=1
+cat "$work/sdk.log"
+exit "$status"

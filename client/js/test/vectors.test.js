@@ -10,11 +10,16 @@ import { answer, expected, internal, vectors } from "./support.js";
 async function agree(cases, got, want) {
   assert.ok(cases.length > 0);
   const differences = [];
-  for (const c of cases) {
-    const result = await got(c);
-    if (!isDeepStrictEqual(result, want(c)))
+  // WebCrypto answers from other threads, so one case at a time would mostly wait.
+  const queue = cases.values();
+  const work = async () => {
+    for (const c of queue) {
+      const result = await got(c);
+      if (isDeepStrictEqual(result, want(c))) continue;
       differences.push(`${c.name}: got ${JSON.stringify(result)}, want ${JSON.stringify(want(c))}`);
-  }
+    }
+  };
+  await Promise.all(Array.from({ length: 64 }, work));
   assert.equal(differences.length, 0, `${differences.length} of ${cases.length} differ:\n${differences.join("\n")}`);
 }
 

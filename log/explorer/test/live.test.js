@@ -109,6 +109,17 @@ scenario("an outage does not look like a failed proof", async ({ page, visit, ve
   assert.match(await page.getByRole("alert").innerText(), /404/);
 });
 
+scenario("without WebCrypto an entry is shown, and not checked", async ({ page, visit, verdict }) => {
+  await page.addInitScript(() => {
+    delete Crypto.prototype.subtle;
+    Object.defineProperty(window, "isSecureContext", { value: false });
+  });
+  await visit(`/entry/${good}`);
+  assert.equal(await verdict(), "Not checked");
+  assert.match(await page.locator(".verdict p").innerText(), /https/);
+  assert.equal(await page.locator(".builder").count(), 2);
+});
+
 scenario("a proof is checked under the visitor's own policy, and goes nowhere", async ({ page, visit, verdict }) => {
   dev.run("proof", "--launch", digest("good"), "-o", "proof.json");
   const [policy, proof] = ["policy.yaml", "proof.json"].map((name) => readFileSync(join(dev.dir, name), "utf8"));
