@@ -134,6 +134,11 @@ func TestAnErrorNamesItsPlaceAndCause(t *testing.T) {
 	}
 }
 
+func TestABrokenNameIsNotCalledAnUnknownField(t *testing.T) {
+	_, err := proto.ParseStatement([]byte(`{payload:""}`))
+	expect.Error(t, err, "invalid character")
+}
+
 func TestDecodingNeitherChangesNorKeepsItsInput(t *testing.T) {
 	const text = `{"version":1,"channelKey":"AQID","cpu":{"type":"snp"},"proof":{"seal":"\"a\""}}`
 	data := []byte(text)

@@ -150,6 +150,9 @@ func (c *leafCases) inToto() {
 		return `{"predicate":` + predicate + "," + start + "}"
 	}
 	c.add(good, "floor", "the predicate before its type", string(e.Leaf()))
+	reordered := e.Payload()
+	e.EditPayload = func(string) string { return reordered + "x" }
+	c.add(bad, "floor", "the predicate before its type, and data after the payload", string(e.Leaf()))
 }
 
 func (c *leafCases) values() {
