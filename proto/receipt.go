@@ -1,8 +1,10 @@
 package proto
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/transparency-dev/formats/proof"
 )
@@ -25,13 +27,15 @@ type Receipt struct {
 	Checkpoint []byte
 }
 
-// String returns the receipt's text. Each hash of the path must be 32 bytes.
+// String returns the receipt's text. A log writes one for each statement and each
+// proof, and the library's own writer would be a tenth of all that a proof costs.
 func (r *Receipt) String() string {
-	p := proof.TLogProof{Index: r.Index, Checkpoint: r.Checkpoint, Hashes: make([]hash, len(r.Path))}
-	for i, h := range r.Path {
-		p.Hashes[i] = hash(h)
+	b := append(make([]byte, 0, 2048), "c2sp.org/tlog-proof@v1\nindex "...)
+	b = append(strconv.AppendUint(b, r.Index, 10), '\n')
+	for _, h := range r.Path {
+		b = append(base64.StdEncoding.AppendEncode(b, h), '\n')
 	}
-	return string(p.Marshal())
+	return string(append(append(b, '\n'), r.Checkpoint...))
 }
 
 // ParseReceipt parses what [Receipt.String] writes, and no other spelling. It

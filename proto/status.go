@@ -79,9 +79,12 @@ func (t *StatusTree) Path(index uint64) (chunk []byte, path [][]byte) {
 	t.rehash()
 	i := int(index / ChunkBits)
 	chunk = slices.Clone(t.chunks[i][:])
-	for _, level := range t.levels {
+	hashes := make([]hash, len(t.levels))
+	path = make([][]byte, 0, len(t.levels))
+	for height, level := range t.levels {
 		if i^1 < len(level) {
-			path = append(path, slices.Clone(level[i^1][:]))
+			hashes[height] = level[i^1]
+			path = append(path, hashes[height][:])
 		}
 		i /= 2
 	}

@@ -1,6 +1,7 @@
 package index
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -258,8 +259,14 @@ func (c *chooser) builds(digest, hostConfig string, sources []*proto.Source) err
 }
 
 // machines includes the last machine that named each hardware id, which is the one
-// in force if any is, and the first as its age. It makes one query for them all.
+// in force if any is, and the first as its age. Most nodes are a machine as it was
+// first admitted, which takes no query; any other takes one for all its ids.
 func (c *chooser) machines(ids []string) error {
+	if index, ok := c.view.commonMachine(c.service, ids); ok && c.ours(index) {
+		if r := &c.view.rows[index]; r.NewHardware && r.inForce(c.view.Size()) {
+			return cmp.Or(c.include(index), c.includeAge(index))
+		}
+	}
 	list := make([]term, len(ids))
 	for i, id := range ids {
 		list[i] = c.view.terms.term(kindMachine, bySubject, id)

@@ -5,12 +5,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"io/fs"
+	"slices"
 
 	"github.com/transparency-dev/merkle/proof"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-log/muster/log/rules"
 	"github.com/muster-log/muster/log/storage"
+	"github.com/muster-log/muster/proto"
 )
 
 // fetchers is how many witnessed checkpoints are fetched and checked at once.
@@ -20,6 +22,8 @@ const fetchers = 8
 type judged struct {
 	*rules.Leaf
 	rules.Result
+	// newHardware is true of a machine if no earlier one listed any part of it.
+	newHardware bool
 }
 
 // Stage gives the rules a leaf that is not yet in the log. A writer stages a
@@ -27,7 +31,12 @@ type judged struct {
 func (ix *Index) Stage(l *rules.Leaf) {
 	ix.mu.Lock()
 	defer ix.mu.Unlock()
-	ix.staged = append(ix.staged, judged{l, ix.rules.Apply(l)})
+	s := l.Statement
+	newHardware := s != nil && s.Kind == proto.KindMachine && !slices.ContainsFunc(s.Subjects(), func(id string) bool {
+		_, listed := ix.rules.LastMachine(s.Service, id)
+		return listed
+	})
+	ix.staged = append(ix.staged, judged{l, ix.rules.Apply(l), newHardware})
 }
 
 // StageSeal stages the seal of everything so far.

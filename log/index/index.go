@@ -250,6 +250,21 @@ func (ix *Index) First(id [32]byte) (index uint64, ok bool) {
 	return ix.rules.First(id)
 }
 
+// commonMachine returns the last machine, staged or not, that listed each of some
+// hardware ids, if that is the same one for them all.
+func (ix *Index) commonMachine(service string, ids []string) (index uint64, ok bool) {
+	ix.mu.RLock()
+	defer ix.mu.RUnlock()
+	for i, id := range ids {
+		last, ok := ix.rules.LastMachine(service, id)
+		if !ok || i > 0 && last != index {
+			return 0, false
+		}
+		index = last
+	}
+	return index, true
+}
+
 // Check returns the rule that a statement would break as the next leaf, if any.
 func (ix *Index) Check(l *rules.Leaf) *rules.Error {
 	ix.mu.RLock()

@@ -45,7 +45,10 @@ func (v *View) AppendProof(b []byte, req ProofRequest) ([]byte, error) {
 		}
 		req.Service, req.Subjects = "", nil // the charter alone tells the device so
 	}
-	whole, err := v.gather(req)
+	room := v.rooms.Get().(*[]byte)
+	defer v.rooms.Put(room)
+	*room = (*room)[:0]
+	whole, err := v.gather(req, room)
 	if err != nil {
 		return nil, noted(v.damaged, err)
 	}
@@ -85,7 +88,7 @@ func (v *View) encodePreamble() ([]byte, error) {
 	return object[:len(object)-1], err
 }
 
-func (v *View) gather(req ProofRequest) (*part, error) {
+func (v *View) gather(req ProofRequest, room *[]byte) (*part, error) {
 	whole := &part{make([]fragment, 0, 16), make([]fragment, 0, 4)}
 	var hardware []string
 	for _, subject := range slices.Concat([]string{""}, req.Subjects) {
@@ -110,7 +113,7 @@ func (v *View) gather(req ProofRequest) (*part, error) {
 		return whole, nil
 	}
 	c := v.newChooser(req.Service)
-	c.part = whole
+	c.part, c.room = whole, room
 	return whole, c.machines(hardware)
 }
 
@@ -136,6 +139,18 @@ type chooser struct {
 	// The last leaf read, because a machine is often its own age.
 	lastIndex uint64
 	lastLeaf  string
+	// room, if not nil, is where fragments go that need not outlast a request.
+	room *[]byte
+}
+
+// encode returns the JSON form of a message that holds the last leaf read.
+func (c *chooser) encode(m proto.Message) []byte {
+	if c.room == nil {
+		return proto.Append(make([]byte, 0, len(c.lastLeaf)+roomForPaths), m)
+	}
+	start := len(*c.room)
+	*c.room = proto.Append(*c.room, m)
+	return (*c.room)[start:]
 }
 
 func (v *View) newChooser(service string) *chooser {
@@ -171,7 +186,7 @@ func (c *chooser) include(indexes ...uint64) error {
 			return err
 		}
 		e.StatusChunk, e.StatusPath = c.view.status.Path(index)
-		c.entries = append(c.entries, fragment{index, 0, proto.Append(make([]byte, 0, len(leaf)+roomForPaths), e)})
+		c.entries = append(c.entries, fragment{index, 0, c.encode(e)})
 	}
 	return nil
 }
@@ -196,7 +211,7 @@ func (c *chooser) includeAge(index uint64) error {
 		if age.Receipt, err = c.read.receipt(index, size, checkpoint); err != nil {
 			return err
 		}
-		c.ages = append(c.ages, fragment{index, size, proto.Append(make([]byte, 0, len(age.Leaf)+roomForPaths), age)})
+		c.ages = append(c.ages, fragment{index, size, c.encode(age)})
 	}
 	r := &v.rows[index]
 	if r.inForce(v.Size()) || c.key(r).GetRole() == proto.Kind(r.Kind.String()).Role() {

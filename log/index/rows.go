@@ -59,9 +59,11 @@ type row struct {
 	Author uint32
 	// Approves is a checksum that an approval shares with its renewals.
 	Approves uint32
-	GPUs     uint16
-	Kind     kind
-	Void     bool
+	GPUs     uint8
+	// NewHardware means that a machine is the oldest for every id that it lists.
+	NewHardware bool
+	Kind        kind
+	Void        bool
 }
 
 // An author is a key acting for a service. Place 0 is nobody.
@@ -100,7 +102,7 @@ func (c *contents) addRow(j judged, end uint64) {
 	}
 	if s := j.Statement; s != nil {
 		r.Author = c.authorID(author{s.Service, s.Signer})
-		r.GPUs = uint16(len(s.Machine().GetGpus()))
+		r.GPUs, r.NewHardware = uint8(min(len(s.Machine().GetGpus()), math.MaxUint8)), j.newHardware
 		if t := s.NotAfter(); !t.IsZero() {
 			r.NotAfter = uint32(min(t.Add(time.Second-1).Unix(), math.MaxUint32))
 			r.Approves = crc32.ChecksumIEEE([]byte(sortedList(s.Service, slices.Concat(s.Subjects(), s.HostConfigs()))))

@@ -33,8 +33,11 @@ type View struct {
 	made       time.Time // what counts as expired, in answers that are remembered
 	damaged    *atomic.Bool
 
+	commonMachine func(service string, ids []string) (uint64, bool)
+
 	preamble func() ([]byte, error)
 	parts    memo.Table[partKey, *part]
+	rooms    sync.Pool // of *[]byte
 	fleets   memo.Table[string, *proto.Fleet]
 }
 
@@ -57,8 +60,9 @@ func (ix *Index) View(signed []byte, now time.Time) (*View, error) {
 	ix.viewed = tree.Size
 	v := &View{
 		tables: ix.tables, checkpoint: c, policies: everyOf(ix.policies), status: ix.status.Clone(),
-		charter: ix.rules.Charter(), made: now, damaged: ix.damaged,
+		charter: ix.rules.Charter(), made: now, damaged: ix.damaged, commonMachine: ix.commonMachine,
 	}
+	v.rooms.New = func() any { return new([]byte) }
 	v.preamble = sync.OnceValues(v.encodePreamble)
 	return v, nil
 }

@@ -107,6 +107,12 @@ func (s *State) First(id [sha256.Size]byte) (index uint64, ok bool) {
 	return s.ids.get(s.salt.fingerprint(string(id[:])))
 }
 
+// LastMachine returns the last valid machine of a service that listed a hardware id.
+func (s *State) LastMachine(service, id string) (index uint64, ok bool) {
+	v, ok := s.hardware.get(s.salt.fingerprint(service, proto.RoleFleet, id, ""))
+	return v >> 1, ok
+}
+
 // Err returns an [Error] for [UnknownRules] once the log has moved to other
 // rules. From then on the State follows the tree and judges nothing.
 func (s *State) Err() error {
