@@ -71,6 +71,7 @@ func TestASnapshotWithARightChecksumIsStillRead(t *testing.T) {
 		"":                  resum(body),
 		"first line":        []byte("another file\n"),
 		"cut short":         good[:len(good)-1],
+		"checksum is wrong": append(slices.Clone(good[:len(good)-1]), ^good[len(good)-1]),
 		"damaged":           resum(head, make([]byte, 8), body[len(head)+9:]), // no status bits
 		"invalid character": resum(bytes.Replace(body, []byte("{"), []byte("x"), 1)),
 		"envelope":          resum(bytes.Replace(body, []byte(`"Charter":"eyJ`), []byte(`"Charter":"AAA`), 1)),
