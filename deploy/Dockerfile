@@ -2,7 +2,7 @@
 #
 #   docker build -f deploy/Dockerfile -t muster .
 #   docker run -p 8470:8470 -v "$PWD/log:/etc/muster:ro" -v muster:/var/lib/muster muster
-FROM golang:1.26.8-bookworm AS build
+FROM golang:1.26-bookworm AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
