@@ -80,6 +80,7 @@ func TestAMistakenPolicyIsRefusedByName(t *testing.T) {
 		{"max_age: want a duration", fields{"max_age": 60}},
 		{"tlog_policy: want a log line", fields{"tlog_policy": nil}},
 		{"service is missing", fields{"service": nil}},
+		{"service: want only", fields{"service": "my chat"}},
 		{"roots is missing", fields{"roots": nil}},
 		{"roots[0]: not a public key", fields{"roots": "root.pub"}},
 		{"roots[1]: this key appears twice", fields{"roots": [][]byte{root, root}}},

@@ -93,6 +93,15 @@ func TestCertificatesAreTheSameInEverySpelling(t *testing.T) {
 	}
 }
 
+func TestOnlyARelativePathIsResolvedBesideItsFile(t *testing.T) {
+	absolute := t.TempDir()
+	for path, want := range map[string]string{"key": filepath.Join("etc", "key"), "": "", absolute: absolute, "kms://key": "kms://key"} {
+		if got := input.Beside(filepath.Join("etc", "config"), path); got != want {
+			t.Errorf("%q gave %q, want %q", path, got, want)
+		}
+	}
+}
+
 func TestDurations(t *testing.T) {
 	const day = 24 * time.Hour
 	for text, want := range map[string]time.Duration{

@@ -77,6 +77,14 @@ func TestAMistakeIsNamedWithItsPlace(t *testing.T) {
 	}
 }
 
+func TestATabIsBlamedOnlyWhereItIsAMistake(t *testing.T) {
+	for text, blamed := range map[string]bool{"words:\n\t- a": true, "name: [": false, "{\n\t\"name\": [": false} {
+		if err := input.YAML([]byte(text), new(settings)); err == nil || strings.Contains(err.Error(), "with a tab") != blamed {
+			t.Errorf("%q gave %v", text, err)
+		}
+	}
+}
+
 func FuzzYAML(f *testing.F) {
 	f.Add([]byte("name: &n a\nwords: [*n]\nlines:\n- level: 1\nraw: {a: [b]}\nmax_age: 1d\ncount: 1\n---\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
