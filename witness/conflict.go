@@ -8,10 +8,10 @@ import (
 	"time"
 )
 
-// MaxConflicts is how many conflicts of each kind a witness keeps for one log:
+// maxConflicts is how many conflicts of each kind a witness keeps for one log:
 // the first that are proven, and the latest that are not. Since anyone can make
 // the second kind, it never displaces the first.
-const MaxConflicts = 16
+const maxConflicts = 16
 
 // A Conflict is a checkpoint, signed by its log, that the witness could not
 // reconcile with the one that it held.
@@ -75,12 +75,12 @@ func (s *store) keep(req *request, c Conflict) (bool, error) {
 		SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8
 		WHERE NOT ?2 OR (SELECT count(*) FROM conflicts WHERE origin = ?1 AND proven) < ?9
 		ON CONFLICT DO NOTHING`,
-		req.Origin, c.Proven, req.Size, req.Hash, c.Seen.Unix(), c.Held, c.Shown, bytes.Join(c.Proof, nil), MaxConflicts))
+		req.Origin, c.Proven, req.Size, req.Hash, c.Seen.Unix(), c.Held, c.Shown, bytes.Join(c.Proof, nil), maxConflicts))
 	if !added {
 		return false, err
 	}
 	_, err = tx.Exec(`DELETE FROM conflicts WHERE id IN
-		(SELECT id FROM conflicts WHERE origin = ? AND NOT proven ORDER BY id DESC LIMIT -1 OFFSET ?)`, req.Origin, MaxConflicts)
+		(SELECT id FROM conflicts WHERE origin = ? AND NOT proven ORDER BY id DESC LIMIT -1 OFFSET ?)`, req.Origin, maxConflicts)
 	if err != nil {
 		return false, err
 	}

@@ -72,15 +72,15 @@ func TestFloodDoesNotDisplaceEvidence(t *testing.T) {
 	f := setup(t)
 	f.post(200, f.log.request(0, 5))
 	var want []string
-	for i := range MaxConflicts + 2 {
+	for i := range maxConflicts + 2 {
 		fork := newHistory(origin, 1, fmt.Sprint("fork", i))
 		f.post(422, fork.request(5, 5))
 		want = append(want, fork.checkpoint(5))
 	}
-	want = want[:MaxConflicts]
-	for i := range uint64(2 * MaxConflicts) {
+	want = want[:maxConflicts]
+	for i := range uint64(2 * maxConflicts) {
 		f.post(422, body(5, nil, f.log.checkpoint(6+i)))
-		if i >= MaxConflicts {
+		if i >= maxConflicts {
 			want = append(want, f.log.checkpoint(6+i))
 		}
 	}

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// MaxRequestSize is the largest body of add-checkpoint, in bytes. It has room
+	// maxRequestSize is the largest body of add-checkpoint, in bytes. It has room
 	// for a checkpoint that already bears thirty ML-DSA-44 cosignatures.
-	MaxRequestSize = 128 << 10
+	maxRequestSize = 128 << 10
 	// readTimeout is how long a client may take to send that body.
 	readTimeout = 10 * time.Second
 )
@@ -67,9 +67,9 @@ func (w *Witness) monitor(serve func(http.Header, *witnessedLog) ([]byte, error)
 
 func (w *Witness) serveAdd(rw http.ResponseWriter, r *http.Request) ([]byte, error) {
 	_ = http.NewResponseController(rw).SetReadDeadline(time.Now().Add(readTimeout)) // fails only where there is no connection
-	body, err := io.ReadAll(http.MaxBytesReader(rw, r.Body, MaxRequestSize))
+	body, err := io.ReadAll(http.MaxBytesReader(rw, r.Body, maxRequestSize))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is above the limit of %d bytes", MaxRequestSize)}
+		return nil, refusal{http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is above the limit of %d bytes", maxRequestSize)}
 	}
 	if err != nil {
 		return nil, refusal{http.StatusBadRequest, "the request did not arrive whole"}

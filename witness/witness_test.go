@@ -179,7 +179,7 @@ func TestRefusedRequestChangesNothing(t *testing.T) {
 		"padded size":           {400, body(5, nil, f.log.sign(strings.Replace(f.log.text(5), "\n5\n", "\n05\n", 1)))},
 		"short root":            {400, body(5, nil, f.log.sign(origin+"\n5\nAAAA\n"))},
 		"huge size":             {400, body(5, nil, f.log.sign(origin+"\n9223372036854775808\n"+root+"\n"))},
-		"huge body":             {413, good + strings.Repeat("x", MaxRequestSize)},
+		"huge body":             {413, good + strings.Repeat("x", maxRequestSize)},
 	} {
 		rec := f.do(http.MethodPost, "/add-checkpoint", c.body)
 		if rec.Code != c.status {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-log/muster/client"
-	"github.com/muster-log/muster/log/sequencer"
+	"github.com/muster-log/muster/log/server"
 	"github.com/muster-log/muster/log/storage"
 )
 
@@ -47,8 +47,8 @@ folder to S3 for example.`,
 			return err
 		}
 		defer store.Close()
-		done, err := sequencer.Refill(c.Context(), store, storage.NewSource(from, &http.Client{Timeout: requestTimeout}), policy.Tlog)
-		if _, forged := errors.AsType[client.Reason](err); forged || errors.Is(err, sequencer.ErrUnsafe) || errors.Is(err, storage.ErrMismatch) {
+		done, err := server.Refill(c.Context(), store, storage.NewSource(from, &http.Client{Timeout: requestTimeout}), policy)
+		if _, forged := errors.AsType[client.Reason](err); forged || errors.Is(err, server.ErrUnsafe) || errors.Is(err, storage.ErrMismatch) {
 			return rejected(err)
 		} else if err != nil {
 			return exitError{exitNoAnswer, err}

@@ -13,7 +13,6 @@ import (
 	"github.com/muster-log/muster/internal/config"
 	"github.com/muster-log/muster/internal/listen"
 	"github.com/muster-log/muster/internal/notekey"
-	"github.com/muster-log/muster/log/sequencer"
 	"github.com/muster-log/muster/log/server"
 )
 
@@ -70,7 +69,7 @@ func (a *app) config(c *cobra.Command, file string) (*config.File, error) {
 }
 
 func unsafeAdvice(err error) error {
-	if errors.Is(err, sequencer.ErrUnsafe) {
+	if errors.Is(err, server.ErrUnsafe) {
 		return rejected(fmt.Errorf("%w (see \"muster refill --help\")", err))
 	}
 	return err

@@ -21,7 +21,7 @@ import (
 	"time"
 
 	"github.com/muster-log/muster/client"
-	"github.com/muster-log/muster/log/attach"
+	"github.com/muster-log/muster/log/internal/attach"
 	"github.com/muster-log/muster/log/internal/published"
 	"github.com/muster-log/muster/log/rules"
 	"github.com/muster-log/muster/log/storage"

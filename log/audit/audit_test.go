@@ -119,7 +119,7 @@ func TestAnHonestLogAuditsClean(t *testing.T) {
 	s.Add(&proto.Floor{Version: 1}, "publisher")
 	s.Append(late)
 	s.Seal()
-	s.wait(2 * audit.ShortLife)
+	s.wait(48 * time.Hour)
 	s.Say(story.Revocation(proto.EntrySubjectOf(release)), "publisher")
 	rotated := s.Charter(2)
 	rotated.Roots = s.Roots("root2")
@@ -291,7 +291,7 @@ func TestEachNotice(t *testing.T) {
 			m.Issued = timestamppb.New(s.Now.Add(time.Second))
 			s.Say(m, "fleet")
 			backdated := s.machine("n")
-			s.wait(2 * audit.ShortLife)
+			s.wait(48 * time.Hour)
 			s.Say(backdated, "fleet")
 			says(s, "as of 2030", audit.AsOf, audit.AsOf)
 		},

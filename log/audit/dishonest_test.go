@@ -18,7 +18,7 @@ import (
 	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/log/audit"
 	"github.com/muster-log/muster/log/internal/story"
-	"github.com/muster-log/muster/log/storage"
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/proto"
 )
 
@@ -57,7 +57,7 @@ func repack(file []byte, change func(name string, data []byte) []byte) []byte {
 
 func (s *scene) hideRevocation() {
 	s.release("x")
-	s.wait(2 * audit.ShortLife)
+	s.wait(48 * time.Hour)
 	status := s.State.Status()
 	s.Add(story.Revocation(story.Digest("x")), "publisher")
 	status.Append(false)
@@ -75,7 +75,7 @@ func (s *scene) twin() *scene {
 // lastProof returns a proof, without entries, of a tree of six leaves.
 func (s *scene) lastProof() *proto.Proof {
 	hashes := s.Get("tile/0/000.p/6")
-	var edge storage.Edge
+	var edge tiles.Edge
 	for i := range 4 {
 		edge = edge.Append(hashes[32*i : 32*i+32])
 	}

@@ -53,7 +53,7 @@ const (
 	LaterRoots      Code = "later-roots"       // the policy's roots did not sign the first charter
 	AsOf            Code = "as-of"             // an attachment was judged at an earlier time
 	Lifted          Code = "lifted"            // a revoked subject was approved again
-	ShortLived      Code = "short-lived"       // a release or machine lasted less than ShortLife
+	ShortLived      Code = "short-lived"       // a release or machine lasted less than a day
 	WitnessDown     Code = "witness-down"      // one witness did not answer, and a quorum did
 	OldCopy         Code = "old-copy"          // a folder lacks the newest leaves
 )

@@ -14,9 +14,9 @@ import (
 	"github.com/muster-log/muster/proto"
 )
 
-// MaxBuildsCompared is how many builds of one source, the latest, are compared
+// maxBuildsCompared is how many builds of one source, the latest, are compared
 // when they do not plainly agree. Every pair is, so the cost is its square.
-const MaxBuildsCompared = 512
+const maxBuildsCompared = 512
 
 // An image is what is remembered of a build or a release in force: enough to see
 // that all agree, as they nearly always do. Otherwise the leaves are read again.
@@ -145,7 +145,7 @@ func (v *review) source(ctx context.Context, group []image) (findings []Finding,
 	group = slices.DeleteFunc(group, func(i image) bool { return i.Release })
 	var built []builds.Build
 	entries := map[uint64]*Entry{}
-	for _, i := range group[max(0, len(group)-MaxBuildsCompared):] {
+	for _, i := range group[max(0, len(group)-maxBuildsCompared):] {
 		s, err := v.statements.at(ctx, i.Index)
 		if err != nil {
 			return nil, err

@@ -13,9 +13,9 @@ import (
 	"github.com/muster-log/muster/proto"
 )
 
-// ShortLife is the life below which a release or a machine is a notice: one that
+// shortLife is the life below which a release or a machine is a notice: one that
 // comes and goes within a day may have been meant for a few victims.
-const ShortLife = 24 * time.Hour
+const shortLife = 24 * time.Hour
 
 // notice looks at a valid statement for what is allowed, and unusual.
 func (r *run) notice(it item, e *Entry, result rules.Result) {
@@ -41,7 +41,7 @@ func (r *run) notice(it item, e *Entry, result rules.Result) {
 		r.record(Lifted.at(e, "it approves again what was revoked by entries %v", result.Lifted))
 	}
 	// Backdating the whole statement does what --as-of does.
-	if digest, at := s.Attachment(); digest != "" && (at.Before(s.Issued) || it.exact && it.time.Sub(at) > ShortLife) {
+	if digest, at := s.Attachment(); digest != "" && (at.Before(s.Issued) || it.exact && it.time.Sub(at) > shortLife) {
 		r.record(AsOf.at(e, "its attachment is judged as of %s", stamp(at)))
 	}
 	if it.exact {
@@ -70,7 +70,7 @@ func (y *young) add(index uint64) {
 
 func (r *run) noticeShortLives(s *proto.Statement, e *Entry) {
 	m := &r.memory
-	for len(m.Young) > 0 && e.Witnessed.Sub(m.Young[0].Time) >= ShortLife {
+	for len(m.Young) > 0 && e.Witnessed.Sub(m.Young[0].Time) >= shortLife {
 		m.Young = m.Young[1:]
 	}
 	var brief []uint64
@@ -82,7 +82,7 @@ func (r *run) noticeShortLives(s *proto.Statement, e *Entry) {
 	if brief != nil {
 		r.record(ShortLived.at(e, "it ends %d releases or machines within a day of their approval: entries %v", len(brief), brief[:min(len(brief), MaxListed)]))
 	}
-	if s.Kind == proto.KindRelease && s.NotAfter().Sub(e.Witnessed) < ShortLife-time.Hour { // an approval for one day is not
+	if s.Kind == proto.KindRelease && s.NotAfter().Sub(e.Witnessed) < shortLife-time.Hour { // an approval for one day is not
 		r.record(ShortLived.at(e, "it was witnessed at %s, and expires at %s", stamp(e.Witnessed), stamp(s.NotAfter())))
 	}
 	if s.Kind == proto.KindRelease || s.Kind == proto.KindMachine {

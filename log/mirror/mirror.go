@@ -21,6 +21,7 @@ import (
 	"github.com/muster-log/muster/client"
 	"github.com/muster-log/muster/log/internal/disk"
 	"github.com/muster-log/muster/log/internal/published"
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/storage"
 	"github.com/muster-log/muster/proto"
 )
@@ -129,7 +130,7 @@ func (m *mirror) sync(ctx context.Context) error {
 			m.Progress(next, latest.Size)
 		}
 	}
-	if err := disk.Replace(filepath.Join(m.Dir, storage.CheckpointPath), m.scratch, disk.Bytes([]byte(latest.Text))); err != nil {
+	if err := disk.Replace(filepath.Join(m.Dir, tiles.CheckpointPath), m.scratch, disk.Bytes([]byte(latest.Text))); err != nil {
 		return inFolder(err)
 	}
 	m.result.Size = latest.Size

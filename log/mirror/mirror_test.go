@@ -12,6 +12,7 @@ import (
 
 	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/log/internal/story"
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/mirror"
 	"github.com/muster-log/muster/log/storage"
 )
@@ -33,7 +34,7 @@ func grow(l *story.Log, name string, n int) string {
 	m := story.Machine(name)
 	m.Attachment = l.Attach([]byte(name))
 	l.Say(m, "fleet")
-	return storage.BlobPath(m.Attachment)
+	return tiles.BlobPath(m.Attachment)
 }
 
 func TestAMirrorFetchesOnlyWhatItLacks(t *testing.T) {

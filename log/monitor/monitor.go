@@ -24,9 +24,9 @@ import (
 const (
 	// DefaultInterval is the pause between audits.
 	DefaultInterval = 30 * time.Second
-	// CacheLag is how far behind a cache or a replica may be without being taken
+	// cacheLag is how far behind a cache or a replica may be without being taken
 	// for a rollback.
-	CacheLag = 5 * time.Minute
+	cacheLag = 5 * time.Minute
 )
 
 // TypeEntry is the type of an [Event] for a new entry.
@@ -91,7 +91,7 @@ func Run(ctx context.Context, c Config) (err error) {
 		c.Interval = DefaultInterval
 	}
 	m := &monitor{Config: c, metrics: newMetrics(c.Metrics)}
-	c.Audit.CacheLag, c.Audit.Progress = CacheLag, m.metrics.progress
+	c.Audit.CacheLag, c.Audit.Progress = cacheLag, m.metrics.progress
 	c.Audit.Observe = func(entries []*audit.Entry, findings []audit.Finding) error { return m.observe(ctx, entries, findings) }
 	if m.auditor, err = audit.Open(c.Audit); err != nil {
 		return err

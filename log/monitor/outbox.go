@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// MaxUndelivered is how many events may wait before the audit waits too.
-	MaxUndelivered = 10000
+	// maxUndelivered is how many events may wait before the audit waits too.
+	maxUndelivered = 10000
 	// patience is how many failures in a row mean that the sink is down.
 	patience = 3
 
@@ -50,7 +50,7 @@ func openOutbox(dir string, sink Sink, m *metrics, logger *slog.Logger) (*outbox
 	return o, nil
 }
 
-func (o *outbox) full() bool { return len(o.Events) > MaxUndelivered }
+func (o *outbox) full() bool { return len(o.Events) > maxUndelivered }
 
 // send tries the waiting events and then some new ones. When it returns nil, each
 // is delivered or on disk.
@@ -76,7 +76,7 @@ func (o *outbox) send(ctx context.Context, events []json.RawMessage) error {
 }
 
 func (o *outbox) deliver(ctx context.Context, event []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, DeliveryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, deliveryTimeout)
 	defer cancel()
 	return o.sink(ctx, event)
 }

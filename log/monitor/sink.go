@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// DeliveryTimeout bounds the delivery of one event.
-const DeliveryTimeout = 30 * time.Second
+// deliveryTimeout bounds the delivery of one event.
+const deliveryTimeout = 30 * time.Second
 
 // A Sink delivers the JSON form of one [Event]. After an error it is given the
 // event again later.

@@ -25,9 +25,10 @@ func TestAdmitKeepsTheSignaturesOfOldAndNewRoots(t *testing.T) {
 
 func TestAnEmptyLogHasTheEmptyRootAndNothingToEnd(t *testing.T) {
 	h, none := empty(t), sha256.Sum256(nil)
-	if ends := h.Ends(h.Sign(h.Teller.Charter(1), "root")); !bytes.Equal(h.Root(), none[:]) || len(ends) > 0 {
-		t.Errorf("the root is %x, and the first charter ends %v", h.Root(), ends)
+	if !bytes.Equal(h.Root(), none[:]) {
+		t.Errorf("the root is %x", h.Root())
 	}
+	h.valid(h.Sign(h.Teller.Charter(1), "root"))
 }
 
 func TestEachLeafNamesItsKind(t *testing.T) {
@@ -42,10 +43,6 @@ func TestEachLeafNamesItsKind(t *testing.T) {
 
 func TestASecondRevocationLiftsNothing(t *testing.T) {
 	h := chartered(t)
-	h.valid(h.Sign(story.Release("x"), "publisher"))
-	if ends := h.Ends(h.revoke(story.Digest("x"), "publisher")); ends != nil {
-		t.Errorf("Ends answers %v for what is no charter", ends)
-	}
 	h.valid(h.revoke(story.Digest("y"), "publisher"))
 	if r := h.apply(h.revoke(story.Digest("y"), "publisher").Leaf()); r.Outcome != rules.Valid || r.Lifted != nil {
 		t.Errorf("got %+v", r)

@@ -145,9 +145,6 @@ func TestARetiredKeysEntriesStandAndADroppedKeysEnd(t *testing.T) {
 	second := h.valid(h.amend("publisher", func(k *proto.Key) { k.Retired = true }), 0)
 	h.void(h.Sign(story.Release("z"), "publisher"), rules.BadSigner, "retired")
 	drop := h.amend("publisher", func(k *proto.Key) { k.PublicKey = []byte("a key of a future type") })
-	if ends := h.Ends(drop.Reencode()); !slices.Equal(ends, []uint64{release, floor, second}) {
-		t.Errorf("unsigned, the charter would end %v", ends)
-	}
 	third := h.valid(drop, release, floor, second)
 	fourth := h.valid(h.amend("fleet", func(k *proto.Key) { k.Role = "courier" }), machine, third)
 	h.void(h.revoke(story.Chip("c"), "fleet"), rules.BadSigner, "no role")

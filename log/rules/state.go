@@ -168,15 +168,6 @@ func (s *State) Check(l *Leaf) Result {
 	return r
 }
 
-// Ends returns the entries that a charter would end once enough roots had signed
-// it. For other kinds, see [State.Check].
-func (s *State) Ends(charter *proto.Statement) []uint64 {
-	if charter.Kind != proto.KindCharter {
-		return nil
-	}
-	return (&decision{Statement: charter, state: s}).ends()
-}
-
 // Apply takes the next leaf of the log.
 func (s *State) Apply(l *Leaf) Result {
 	r, d := s.judge(l)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/muster-log/muster/client"
 	"github.com/muster-log/muster/log/explorer"
-	"github.com/muster-log/muster/log/sequencer"
+	"github.com/muster-log/muster/log/internal/sequencer"
 	"github.com/muster-log/muster/log/storage"
 )
 

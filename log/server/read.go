@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/muster-log/muster/log/index"
+	"github.com/muster-log/muster/log/internal/index"
 	"github.com/muster-log/muster/log/internal/problem"
 	"github.com/muster-log/muster/proto"
 )

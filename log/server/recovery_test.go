@@ -20,8 +20,8 @@ import (
 
 	"github.com/muster-log/muster/client"
 	"github.com/muster-log/muster/internal/notekey"
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/rules"
-	"github.com/muster-log/muster/log/sequencer"
 	"github.com/muster-log/muster/log/server"
 	"github.com/muster-log/muster/log/storage"
 	"github.com/muster-log/muster/proto"
@@ -33,8 +33,8 @@ func (n *node) audit() {
 	n.t.Helper()
 	ctx, src, state, last := n.t.Context(), n.store(), rules.New(origin), rules.Void
 	defer src.Close()
-	c := must(n.policy.Tlog.Open(must(storage.ReadCheckpoint(ctx, src))))
-	err := storage.ReadLeaves(ctx, src, storage.Edge{}, storage.Tree{Size: c.Size, Root: c.Root}, func(leaves [][]byte) error {
+	c := must(n.policy.Tlog.Open(must(tiles.ReadCheckpoint(ctx, src))))
+	err := tiles.ReadLeaves(ctx, src, tiles.Edge{}, tiles.Tree{Size: c.Size, Root: c.Root}, func(leaves [][]byte) error {
 		for _, leaf := range leaves {
 			if last = state.Apply(state.Keys().Prepare(leaf)).Outcome; last == rules.FalseSeal {
 				return errors.New("a false seal")
@@ -179,15 +179,15 @@ func TestCrashAfterASnapshotLosesNothing(t *testing.T) {
 
 func (w *world) wantUnsafe(advice string, options ...option) {
 	w.t.Helper()
-	if _, err := w.tryOpen(options...); !errors.Is(err, sequencer.ErrUnsafe) || !strings.Contains(err.Error(), advice) {
+	if _, err := w.tryOpen(options...); !errors.Is(err, server.ErrUnsafe) || !strings.Contains(err.Error(), advice) {
 		w.t.Fatalf("got %v, want a refusal with %q", err, advice)
 	}
 }
 
-func (w *world) refill(mirror string) (*sequencer.Refilled, error) {
+func (w *world) refill(mirror string) (*server.Refilled, error) {
 	store := w.store()
 	defer store.Close()
-	return sequencer.Refill(w.t.Context(), store, storage.NewSource(mirror, nil), w.policy.Tlog)
+	return server.Refill(w.t.Context(), store, storage.NewSource(mirror, nil), w.policy)
 }
 
 func TestRestoredBackupSignsNothingUntilRefilled(t *testing.T) {
@@ -239,7 +239,7 @@ func forked(t *testing.T) (a, b *node) {
 func TestAnotherHistoryIsRefused(t *testing.T) {
 	needsFolder(t)
 	a, b := forked(t)
-	if _, err := a.refill(server.PublicDir(b.dir)); !errors.Is(err, sequencer.ErrUnsafe) {
+	if _, err := a.refill(server.PublicDir(b.dir)); !errors.Is(err, server.ErrUnsafe) {
 		t.Errorf("refilling from a fork: %v", err)
 	}
 	replica := t.TempDir()

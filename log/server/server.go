@@ -14,15 +14,19 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/muster-log/muster/log/index"
+	"github.com/muster-log/muster/log/internal/index"
 	"github.com/muster-log/muster/log/internal/problem"
-	"github.com/muster-log/muster/log/sequencer"
+	"github.com/muster-log/muster/log/internal/sequencer"
 	"github.com/muster-log/muster/log/storage"
 	"github.com/muster-log/muster/proto"
 )
 
 // retryAfter is the Retry-After, in seconds, of every 429 and 503.
 const retryAfter = "1"
+
+// ErrUnsafe reports a key, a store or a source with which going on could fork
+// the log. The error says what to do.
+var ErrUnsafe = sequencer.ErrUnsafe
 
 // A Server is a log's writer, standby or follower. It is safe for concurrent use.
 type Server struct {
@@ -40,7 +44,7 @@ type Server struct {
 // Open opens the log, checks that it is safe to continue, and brings the index up
 // to date. Only that is bounded by ctx: the server then runs until Close. If its
 // witnesses are down it serves its last checkpoint and waits for them. An error
-// that is [sequencer.ErrUnsafe] says what the operator must do.
+// that is [ErrUnsafe] says what the operator must do.
 func Open(ctx context.Context, cfg Config) (_ *Server, err error) {
 	cfg.setDefaults()
 	s := &Server{cfg: cfg, bodies: semaphore.NewWeighted(2 * cfg.Limits.MaxBody)}

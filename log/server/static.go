@@ -6,8 +6,8 @@ import (
 
 	"github.com/transparency-dev/tessera/api/layout"
 
-	"github.com/muster-log/muster/log/index"
-	"github.com/muster-log/muster/log/storage"
+	"github.com/muster-log/muster/log/internal/index"
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/proto"
 )
 
@@ -46,7 +46,7 @@ func (s *Server) tile(w http.ResponseWriter, r *http.Request, view *index.View) 
 
 func (s *Server) witnessed(w http.ResponseWriter, r *http.Request, view *index.View) *proto.Problem {
 	size, _, _ := layout.ParseTileIndexPartial(r.PathValue("path"))
-	if r.URL.Path[1:] != storage.WitnessedPath(size) {
+	if r.URL.Path[1:] != tiles.WitnessedPath(size) {
 		return notFound(r)
 	}
 	signed, err := view.Witnessed(size)
@@ -62,7 +62,7 @@ func (s *Server) blob(w http.ResponseWriter, r *http.Request) *proto.Problem {
 	if len(digest) != 64 || strings.Trim(digest, "0123456789abcdef") != "" {
 		return notFound(r)
 	}
-	data, err := storage.ReadBlob(r.Context(), s.source, digest)
+	data, err := tiles.ReadBlob(r.Context(), s.source, digest)
 	if err != nil {
 		return s.failure(r, err)
 	}

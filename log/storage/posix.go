@@ -15,6 +15,7 @@ import (
 	"github.com/transparency-dev/tessera/storage/posix"
 
 	"github.com/muster-log/muster/log/internal/disk"
+	"github.com/muster-log/muster/log/internal/tiles"
 )
 
 // posixVersion is the format of what Muster adds to Tessera's directory.
@@ -22,7 +23,7 @@ const posixVersion = "1"
 
 type posixStore struct {
 	folder
-	*Appender
+	*tiles.Appender
 	state string    // Tessera's private folder
 	lead  io.Closer // nil unless this store holds the writer's lock
 }
@@ -49,7 +50,7 @@ func (s *posixStore) open(ctx context.Context) error {
 	// Tessera would take a copy of the public files for a new log, and write
 	// over them.
 	if _, err := os.Stat(filepath.Join(s.state, "treeState")); errors.Is(err, fs.ErrNotExist) {
-		if _, err := ReadCheckpoint(ctx, s); err == nil {
+		if _, err := tiles.ReadCheckpoint(ctx, s); err == nil {
 			return errors.New("it has a checkpoint but no .state folder, so it is a mirror: refill an empty folder from it")
 		}
 	}
@@ -60,7 +61,7 @@ func (s *posixStore) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.Appender, err = NewAppender(ctx, driver)
+	s.Appender, err = tiles.NewAppender(ctx, driver)
 	return err
 }
 
@@ -107,10 +108,10 @@ func (s *posixStore) Publish(ctx context.Context, checkpoint []byte) error {
 		return err
 	}
 	defer lock.Close()
-	if ok, err := Supersedes(ctx, s, checkpoint); !ok {
+	if ok, err := tiles.Supersedes(ctx, s, checkpoint); !ok {
 		return err
 	}
-	return disk.Replace(filepath.Join(string(s.folder), CheckpointPath), s.state, disk.Bytes(checkpoint))
+	return disk.Replace(filepath.Join(string(s.folder), tiles.CheckpointPath), s.state, disk.Bytes(checkpoint))
 }
 
 func (s *posixStore) Lead(context.Context) (bool, error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/transparency-dev/formats/log"
 
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/storage"
 )
 
@@ -22,7 +23,7 @@ func TestStoreNeverGoesBack(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.Close()
-	if _, err := storage.ReadCheckpoint(ctx, s); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := tiles.ReadCheckpoint(ctx, s); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a new store's checkpoint: %v", err)
 	}
 	head := func(size uint64) []byte {
@@ -32,7 +33,7 @@ func TestStoreNeverGoesBack(t *testing.T) {
 	if err := errors.Join(s.Append(ctx, 0, leaves), s.Publish(ctx, head(2)), s.Publish(ctx, head(1)), s.Create(ctx, "blob/x", []byte("first"))); err != nil {
 		t.Fatal(err)
 	}
-	if got, _ := storage.ReadCheckpoint(ctx, s); string(got) != string(head(2)) {
+	if got, _ := tiles.ReadCheckpoint(ctx, s); string(got) != string(head(2)) {
 		t.Errorf("the checkpoint is %q", got)
 	}
 	if err := s.Append(ctx, 1, leaves); !errors.Is(err, storage.ErrMoved) {

@@ -10,15 +10,12 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/muster-log/muster/log/internal/tiles"
 )
 
-const (
-	// MaxFile is the largest public file: a bundle of 256 leaves of the largest
-	// size, with their lengths. Attachments are smaller.
-	MaxFile = 256 * (2 + 65535)
-	// fetchTimeout bounds the download of one file.
-	fetchTimeout = time.Minute
-)
+// fetchTimeout bounds the download of one file.
+const fetchTimeout = time.Minute
 
 // NewSource returns the log at an http or https URL, or in a folder. A nil
 // client means http.DefaultClient.
@@ -83,12 +80,12 @@ func (r remote) Read(ctx context.Context, path string) ([]byte, error) {
 }
 
 func readFile(name string, r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxFile+1))
+	data, err := io.ReadAll(io.LimitReader(r, tiles.MaxFile+1))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if len(data) > MaxFile {
-		return nil, fmt.Errorf("%s is larger than %d bytes", name, MaxFile)
+	if len(data) > tiles.MaxFile {
+		return nil, fmt.Errorf("%s is larger than %d bytes", name, tiles.MaxFile)
 	}
 	return data, nil
 }

@@ -12,20 +12,17 @@ package storage
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
-	"fmt"
 
-	"github.com/transparency-dev/tessera/api/layout"
+	"github.com/muster-log/muster/log/internal/tiles"
 )
 
-// CheckpointPath is the path of the latest witnessed checkpoint.
-const CheckpointPath = layout.CheckpointPath
-
-// ErrMoved reports that leaves did not land where the caller expected, as when
-// another writer got there first.
-var ErrMoved = errors.New("the log has other leaves at that index")
+var (
+	// ErrMoved reports that leaves did not land where the caller expected, as when
+	// another writer got there first.
+	ErrMoved = tiles.ErrMoved
+	// ErrMismatch reports files that do not match the hash that commits to them.
+	ErrMismatch = tiles.ErrMismatch
+)
 
 // A Source is a copy of a log's public files. Nothing read from it is trusted.
 type Source interface {
@@ -53,22 +50,4 @@ type Store interface {
 	Lead(ctx context.Context) (bool, error)
 	// Close releases the store. No other call may be running.
 	Close() error
-}
-
-// WitnessedPath returns the path of the first witnessed checkpoint of a size.
-func WitnessedPath(size uint64) string { return "witnessed/" + layout.NWithSuffix(0, size, 0) }
-
-// BlobPath returns the path of the attachment with a SHA-256, given in hex.
-func BlobPath(digest string) string { return "blob/" + digest }
-
-// ReadBlob returns the attachment with a SHA-256, given in hex, having checked it.
-func ReadBlob(ctx context.Context, src Source, digest string) ([]byte, error) {
-	data, err := src.Read(ctx, BlobPath(digest))
-	if err != nil {
-		return nil, err
-	}
-	if sum := sha256.Sum256(data); hex.EncodeToString(sum[:]) != digest {
-		return nil, fmt.Errorf("%s has SHA-256 %x: %w", BlobPath(digest), sum, ErrMismatch)
-	}
-	return data, nil
 }

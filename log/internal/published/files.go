@@ -10,6 +10,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/storage"
 )
 
@@ -28,7 +29,7 @@ func Open(policy *client.TlogPolicy, text string) (Signed, error) {
 // Latest returns the checkpoint of src, which must have a quorum. If it has none,
 // but the log signed it, it is returned along with the error.
 func Latest(ctx context.Context, src storage.Source, policy *client.TlogPolicy) (Signed, error) {
-	text, err := storage.ReadCheckpoint(ctx, src)
+	text, err := tiles.ReadCheckpoint(ctx, src)
 	if err != nil {
 		return Signed{}, err
 	}
@@ -51,20 +52,20 @@ func (e *ForkError) Error() string {
 
 // Blob returns the attachment with a SHA-256, given in hex.
 func (t *Tree) Blob(ctx context.Context, digest string) ([]byte, error) {
-	data, err := storage.ReadBlob(ctx, t.Source, digest)
+	data, err := tiles.ReadBlob(ctx, t.Source, digest)
 	if missing := errors.Is(err, fs.ErrNotExist); missing || errors.Is(err, storage.ErrMismatch) {
-		return nil, &FileError{storage.BlobPath(digest), missing}
+		return nil, &FileError{tiles.BlobPath(digest), missing}
 	} else if err != nil {
 		return nil, err
 	}
-	return data, t.verified(storage.BlobPath(digest), data)
+	return data, t.verified(tiles.BlobPath(digest), data)
 }
 
 // Witnessed returns the first witnessed checkpoint of a size, or nil if the log
 // kept none. An old one may have no quorum of today's witnesses, and one from
 // before the log changed its key is returned with no cosignatures at all.
 func (t *Tree) Witnessed(ctx context.Context, policy *client.TlogPolicy, size uint64) (*Signed, error) {
-	path := storage.WitnessedPath(size)
+	path := tiles.WitnessedPath(size)
 	text, err := t.Source.Read(ctx, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

@@ -1,5 +1,5 @@
 // Package published reads a log's public files for those who must vouch for
-// every byte of them. [storage.ReadLeaves] proves the leaves and no more; here
+// every byte of them. [tiles.ReadLeaves] proves the leaves and no more; here
 // each file is checked whole against a checkpoint, and named if it is wrong.
 package published
 
@@ -22,6 +22,7 @@ import (
 
 	"github.com/muster-log/muster/client"
 	"github.com/muster-log/muster/internal/memo"
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/storage"
 )
 
@@ -229,7 +230,7 @@ func rootOf(size uint64, tileAt func(level, index uint64) (tile, error)) ([]byte
 		}
 		subtrees = append(subtrees, t[row][column])
 	}
-	return storage.NewEdge(size, subtrees).Tree().Root, nil
+	return tiles.NewEdge(size, subtrees).Tree().Root, nil
 }
 
 // Extends reports whether the tree begins with that of another checkpoint.

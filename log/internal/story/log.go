@@ -23,8 +23,8 @@ import (
 	"github.com/muster-log/muster/client"
 	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/internal/notekey"
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/rules"
-	"github.com/muster-log/muster/log/storage"
 	"github.com/muster-log/muster/proto"
 )
 
@@ -79,7 +79,7 @@ func (l *Log) Append(leaf []byte) uint64 {
 		if n%layout.TileWidth != 0 {
 			return l.State.Apply(prepared).Index
 		}
-		var edge storage.Edge
+		var edge tiles.Edge
 		for _, h := range l.hashes[level][n-layout.TileWidth:] {
 			edge = edge.Append(h)
 		}
@@ -138,10 +138,10 @@ func (l *Log) Publish() {
 	}
 	checkpoint := l.Checkpoint(size, l.State.Root())
 	if size > l.published {
-		l.Put(storage.WitnessedPath(size), checkpoint)
+		l.Put(tiles.WitnessedPath(size), checkpoint)
 	}
 	l.published = size
-	l.Put(storage.CheckpointPath, checkpoint)
+	l.Put(tiles.CheckpointPath, checkpoint)
 	for _, w := range l.Cosigners {
 		l.Put(WitnessPath(w), checkpoint)
 	}
@@ -156,7 +156,7 @@ func (l *Log) Put(path string, data []byte) {
 
 // Attach serves an attachment, and returns its name.
 func (l *Log) Attach(data []byte) string {
-	l.Put(storage.BlobPath(proto.AttachmentID(data)), data)
+	l.Put(tiles.BlobPath(proto.AttachmentID(data)), data)
 	return proto.AttachmentID(data)
 }
 

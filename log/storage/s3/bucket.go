@@ -23,7 +23,7 @@ import (
 	"github.com/aws/smithy-go/middleware"
 
 	"github.com/muster-log/muster/internal/input"
-	"github.com/muster-log/muster/log/storage"
+	"github.com/muster-log/muster/log/internal/tiles"
 )
 
 const (
@@ -44,15 +44,6 @@ type bucket struct {
 	options      func(*s3.Options)
 	http         *http.Client
 	client       *s3.Client
-}
-
-// NewSource returns the public files in a bucket. It needs no database, and only reads.
-func NewSource(ctx context.Context, c Config) (storage.Source, error) {
-	b, err := newBucket(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	return b, nil
 }
 
 func newBucket(ctx context.Context, c Config) (*bucket, error) {
@@ -156,7 +147,7 @@ func (b *bucket) get(ctx context.Context, file string) (data []byte, etag string
 	}
 	if err == nil {
 		defer object.Body.Close()
-		data, err = input.All(object.Body, storage.MaxFile)
+		data, err = input.All(object.Body, tiles.MaxFile)
 	}
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", b.url(file), err)
@@ -171,7 +162,7 @@ func (b *bucket) put(ctx context.Context, file string, data []byte, etag string)
 		Bucket: &b.name, Key: &file, Body: bytes.NewReader(data), IfNoneMatch: new("*"),
 		ContentType: new("application/octet-stream"), CacheControl: new("max-age=31536000, immutable"),
 	}
-	if file == storage.CheckpointPath {
+	if file == tiles.CheckpointPath {
 		in.ContentType, in.CacheControl = new("text/plain; charset=utf-8"), new("no-cache")
 	}
 	if etag != "" {

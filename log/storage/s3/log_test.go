@@ -18,7 +18,7 @@ import (
 	"github.com/muster-log/muster/internal/s3test"
 	"github.com/muster-log/muster/log/internal/storetest"
 	"github.com/muster-log/muster/log/internal/story"
-	"github.com/muster-log/muster/log/sequencer"
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/server"
 	"github.com/muster-log/muster/log/storage"
 	"github.com/muster-log/muster/proto"
@@ -99,10 +99,10 @@ func (w *world) submit(s *server.Server, statement *proto.Statement) {
 // audit requires the published log to hold each acknowledged statement once, and
 // no other.
 func (w *world) audit(src storage.Source) {
-	c := expect.Must(w.policy.Tlog.Open(expect.Must(storage.ReadCheckpoint(w.t.Context(), src))))
+	c := expect.Must(w.policy.Tlog.Open(expect.Must(tiles.ReadCheckpoint(w.t.Context(), src))))
 	var index uint64
 	var statements int
-	err := storage.ReadLeaves(w.t.Context(), src, storage.Edge{}, storage.Tree{Size: c.Size, Root: c.Root}, func(leaves [][]byte) error {
+	err := tiles.ReadLeaves(w.t.Context(), src, tiles.Edge{}, tiles.Tree{Size: c.Size, Root: c.Root}, func(leaves [][]byte) error {
 		for _, leaf := range leaves {
 			if statement, _, _ := proto.ParseLeaf(leaf); statement != nil {
 				if statements++; w.acknowledged[index] != string(leaf) {
@@ -197,7 +197,7 @@ func TestMoveFromAFolder(t *testing.T) {
 	for i, leaf := range tail {
 		w.acknowledged[size+uint64(i)] = string(leaf)
 	}
-	expect.Error(t, store.Create(ctx, storage.BlobPath(rim.Attachment), attachment), "")
+	expect.Error(t, store.Create(ctx, tiles.BlobPath(rim.Attachment), attachment), "")
 	expect.Error(t, store.Append(ctx, size, tail), "")
 	expect.Error(t, w.serve(store, false).Close(), "")
 
@@ -205,8 +205,8 @@ func TestMoveFromAFolder(t *testing.T) {
 	_, err := server.Open(ctx, server.Config{Dir: t.TempDir(), Store: bucket(), Signer: w.signer, Policy: w.policy})
 	expect.Error(t, err, "the store is empty")
 	store = bucket()
-	moved := expect.Must(sequencer.Refill(ctx, store, old, w.policy.Tlog))
-	for _, path := range []string{storage.CheckpointPath, storage.WitnessedPath(size), storage.WitnessedPath(moved.Size), storage.BlobPath(rim.Attachment)} {
+	moved := expect.Must(server.Refill(ctx, store, old, w.policy))
+	for _, path := range []string{tiles.CheckpointPath, tiles.WitnessedPath(size), tiles.WitnessedPath(moved.Size), tiles.BlobPath(rim.Attachment)} {
 		if !bytes.Equal(expect.Must(store.Read(ctx, path)), expect.Must(old.Read(ctx, path))) {
 			t.Errorf("%s changed in the move", path)
 		}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/muster-log/muster/log/storage"
+	"github.com/muster-log/muster/log/internal/tiles"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 	// that vanishes keeps its locks.
 	sessionTimeout = 30 * time.Second
 
-	refillAdvice = "refill a new prefix and an empty database from this bucket"
+	refillAdvice = "refill a new prefix and an empty database from a copy of this bucket"
 )
 
 type database struct {
@@ -123,7 +123,7 @@ func (s *store) identify(ctx context.Context) (paired bool, err error) {
 
 // claim marks an empty bucket as this database's, and returns the marker that won.
 func (s *store) claim(ctx context.Context) ([]byte, error) {
-	if _, err := s.Read(ctx, storage.CheckpointPath); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := s.Read(ctx, tiles.CheckpointPath); !errors.Is(err, fs.ErrNotExist) {
 		return nil, cmp.Or(err, errors.New("it has a checkpoint but no "+markerPath+", so it is a mirror: "+refillAdvice))
 	}
 	if err := s.put(ctx, markerPath, []byte(s.id+"\n"), ""); err != nil && !errors.Is(err, errChanged) {

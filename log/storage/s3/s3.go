@@ -6,7 +6,7 @@
 // writer needs to get, put, list and delete in it. The database belongs to one
 // log. [Open] ties the two together, and refuses any other pairing afterwards.
 // The bucket alone holds everything that was ever acknowledged: if the database
-// is lost, refill a new store from [NewSource].
+// is lost, refill a new store from a copy of the bucket, or from its public URL.
 package s3
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/transparency-dev/formats/log"
 	driver "github.com/transparency-dev/tessera/storage/aws"
 
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/storage"
 )
 
@@ -49,7 +50,7 @@ const publishAttempts = 16
 
 type store struct {
 	*bucket
-	*storage.Appender
+	*tiles.Appender
 	db *sql.DB
 	// leadDB has a single connection, whose session holds the writer's lock.
 	leadDB *sql.DB
@@ -84,7 +85,7 @@ func (s *store) open(ctx context.Context, dsn string) error {
 	if err != nil {
 		return err
 	}
-	if s.Appender, err = storage.NewAppender(ctx, d); err != nil {
+	if s.Appender, err = tiles.NewAppender(ctx, d); err != nil {
 		return err
 	}
 	return s.checkNotRestored(ctx)
@@ -93,7 +94,7 @@ func (s *store) open(ctx context.Context, dsn string) error {
 // checkNotRestored refuses a database that is older than the bucket, which would
 // hand out indexes that are already taken.
 func (s *store) checkNotRestored(ctx context.Context) error {
-	signed, err := storage.ReadCheckpoint(ctx, s)
+	signed, err := tiles.ReadCheckpoint(ctx, s)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -138,15 +139,15 @@ func (s *store) Create(ctx context.Context, path string, data []byte) error {
 func (s *store) Publish(ctx context.Context, checkpoint []byte) error {
 	for range publishAttempts {
 		var stored fetched
-		stored.data, stored.etag, stored.err = s.get(ctx, storage.CheckpointPath)
-		if ok, err := storage.Supersedes(ctx, stored, checkpoint); !ok {
+		stored.data, stored.etag, stored.err = s.get(ctx, tiles.CheckpointPath)
+		if ok, err := tiles.Supersedes(ctx, stored, checkpoint); !ok {
 			return err
 		}
-		if err := s.put(ctx, storage.CheckpointPath, checkpoint, stored.etag); !errors.Is(err, errChanged) {
+		if err := s.put(ctx, tiles.CheckpointPath, checkpoint, stored.etag); !errors.Is(err, errChanged) {
 			return err
 		}
 	}
-	return fmt.Errorf("%s: %w, %d times", s.url(storage.CheckpointPath), errChanged, publishAttempts)
+	return fmt.Errorf("%s: %w, %d times", s.url(tiles.CheckpointPath), errChanged, publishAttempts)
 }
 
 // fetched is a Source that repeats the result of one read.

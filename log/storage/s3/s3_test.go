@@ -22,6 +22,7 @@ import (
 
 	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/internal/s3test"
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/storage"
 )
 
@@ -70,8 +71,8 @@ func leaves(name string, n int) (made [][]byte) {
 }
 
 func readAll(t *testing.T, s storage.Store) (all [][]byte) {
-	tree := expect.Must(storage.ReadTree(t.Context(), s, expect.Must(s.Size(t.Context()))))
-	check(t, storage.ReadLeaves(t.Context(), s, storage.Edge{}, tree, func(leaves [][]byte) error {
+	tree := expect.Must(tiles.ReadTree(t.Context(), s, expect.Must(s.Size(t.Context()))))
+	check(t, tiles.ReadLeaves(t.Context(), s, tiles.Edge{}, tree, func(leaves [][]byte) error {
 		all = append(all, leaves...)
 		return nil
 	}))
@@ -121,7 +122,7 @@ func TestAmbientCredentialsComeFromTheEnvironment(t *testing.T) {
 		fmt.Fprint(w, r.URL.Path, " ", r.Header.Get("Authorization"))
 	}))
 	defer echo.Close()
-	src := expect.Must(NewSource(t.Context(), Config{Bucket: "b", Prefix: "/p/", Endpoint: echo.URL, AmbientCredentials: true}))
+	src := expect.Must(newBucket(t.Context(), Config{Bucket: "b", Prefix: "/p/", Endpoint: echo.URL, AmbientCredentials: true}))
 	if got := string(expect.Must(src.Read(t.Context(), "checkpoint"))); !strings.HasPrefix(got, "/b/p/checkpoint ") || !strings.Contains(got, "ambient-id/") {
 		t.Errorf("the request was %q", got)
 	}
@@ -140,7 +141,7 @@ func TestHalvesOfDifferentStoresAreRefused(t *testing.T) {
 	refused(t, with(func(c *Config) { c.Bucket = "absent" }), "NoSuchBucket")
 	refused(t, with(func(c *Config) { c.SecretAccessKey = "hunter2" }), "403")
 
-	check(t, expect.Must(newBucket(t.Context(), other)).put(t.Context(), storage.CheckpointPath, checkpoint(1), ""))
+	check(t, expect.Must(newBucket(t.Context(), other)).put(t.Context(), tiles.CheckpointPath, checkpoint(1), ""))
 	refused(t, other, "it is a mirror")
 
 	open(t, c)
@@ -182,7 +183,7 @@ func TestStalledWriterCannotTakeTheCheckpointBack(t *testing.T) {
 	for _, race := range []struct{ stalled, rival uint64 }{{1, 2}, {3, 4}, {6, 5}} {
 		overtake.Store(race.rival)
 		check(t, stalled.Publish(t.Context(), checkpoint(race.stalled)))
-		if got := expect.Must(storage.ReadCheckpoint(t.Context(), rival)); !bytes.Equal(got, checkpoint(max(race.stalled, race.rival))) {
+		if got := expect.Must(tiles.ReadCheckpoint(t.Context(), rival)); !bytes.Equal(got, checkpoint(max(race.stalled, race.rival))) {
 			t.Errorf("%+v: the checkpoint is %q", race, got)
 		}
 	}
@@ -198,7 +199,7 @@ func TestRacingWritersHaveOneWinner(t *testing.T) {
 	for i, s := range writers {
 		wg.Go(func() {
 			for n := range uint64(files) {
-				if err := s.Create(t.Context(), storage.WitnessedPath(n), fmt.Append(nil, i)); err == nil {
+				if err := s.Create(t.Context(), tiles.WitnessedPath(n), fmt.Append(nil, i)); err == nil {
 					created.Add(1)
 				} else if !errors.Is(err, fs.ErrExist) {
 					t.Error(err)

@@ -1,4 +1,4 @@
-package storage
+package tiles
 
 import (
 	"bytes"
@@ -28,6 +28,9 @@ const (
 
 	placeholderOrigin = "muster.invalid/placeholder"
 )
+
+// ErrMoved reports that leaves did not land where the caller expected.
+var ErrMoved = errors.New("the log has other leaves at that index")
 
 // placeholder signs the one checkpoint that Tessera insists on writing to a new
 // store. Nothing verifies its signature, and ReadCheckpoint hides the file.
@@ -107,7 +110,7 @@ func NewAppender(ctx context.Context, driver tessera.Driver) (*Appender, error) 
 // Stop ends the driver's background work.
 func (a *Appender) Stop() { a.stop() }
 
-// Size is [Store.Size].
+// Size is that of a storage.Store.
 func (a *Appender) Size(ctx context.Context) (uint64, error) {
 	next, err := a.reader.NextIndex(ctx)
 	if err != nil {
@@ -126,7 +129,7 @@ func (a *Appender) Size(ctx context.Context) (uint64, error) {
 	}
 }
 
-// Append is [Store.Append].
+// Append is that of a storage.Store.
 func (a *Appender) Append(ctx context.Context, at uint64, leaves [][]byte) error {
 	entries := make([]*tessera.Entry, len(leaves))
 	for i, leaf := range leaves {

@@ -1,4 +1,4 @@
-package storage
+package tiles
 
 import (
 	"context"
@@ -67,7 +67,7 @@ func (e Edge) Tree() Tree {
 // ReadTree returns the tree that the hash tiles of src give for a size that the
 // log has had.
 func ReadTree(ctx context.Context, src Source, size uint64) (Tree, error) {
-	subtrees, err := client.FetchRangeNodes(ctx, size, tiles(src))
+	subtrees, err := client.FetchRangeNodes(ctx, size, fetcher(src))
 	if err != nil {
 		return Tree{}, fmt.Errorf("tiles of size %d: %w", size, err)
 	}
@@ -81,7 +81,7 @@ func ReadTree(ctx context.Context, src Source, size uint64) (Tree, error) {
 func CheckPrefix(ctx context.Context, src Source, prefix, whole Tree) error {
 	var path [][]byte
 	if 0 < prefix.Size && prefix.Size < whole.Size {
-		builder, err := client.NewProofBuilder(ctx, whole.Size, tiles(src))
+		builder, err := client.NewProofBuilder(ctx, whole.Size, fetcher(src))
 		if err == nil {
 			path, err = builder.ConsistencyProof(ctx, prefix.Size, whole.Size)
 		}
@@ -146,7 +146,7 @@ func readBundles(ctx context.Context, src Source, first, n, size uint64) ([][]by
 	return slices.Concat(parts...), nil
 }
 
-func tiles(src Source) client.TileFetcherFunc {
+func fetcher(src Source) client.TileFetcherFunc {
 	return func(ctx context.Context, level, index uint64, width uint8) ([]byte, error) {
 		path := func(width uint8) string { return layout.TilePath(level, index, width) }
 		return readPartial(ctx, src, path, width)

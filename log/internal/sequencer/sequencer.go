@@ -26,8 +26,8 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/muster-log/muster/client"
-	"github.com/muster-log/muster/log/attach"
-	"github.com/muster-log/muster/log/index"
+	"github.com/muster-log/muster/log/internal/attach"
+	"github.com/muster-log/muster/log/internal/index"
 	"github.com/muster-log/muster/log/internal/quorum"
 	"github.com/muster-log/muster/log/storage"
 )

@@ -13,9 +13,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/muster-log/muster/log/attach"
+	"github.com/muster-log/muster/log/internal/attach"
 	"github.com/muster-log/muster/log/internal/problem"
 	"github.com/muster-log/muster/log/internal/quorum"
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/rules"
 	"github.com/muster-log/muster/log/storage"
 	"github.com/muster-log/muster/proto"
@@ -233,7 +234,7 @@ func (s *Sequencer) checkAttachment(ctx context.Context, it *item, attachments f
 	if digest != "" {
 		var err error
 		if data = attachments()[digest]; data == nil {
-			data, err = storage.ReadBlob(ctx, s.store, digest)
+			data, err = tiles.ReadBlob(ctx, s.store, digest)
 		}
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
@@ -248,7 +249,7 @@ func (s *Sequencer) checkAttachment(ctx context.Context, it *item, attachments f
 		return problem.Type{Status: http.StatusUnprocessableEntity, Slug: "bad-attachment"}.New("%v", err)
 	}
 	if digest != "" {
-		if err := ensure(ctx, s.store, storage.BlobPath(digest), data); err != nil {
+		if err := ensure(ctx, s.store, tiles.BlobPath(digest), data); err != nil {
 			return s.blobFailure(err)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-log/muster/client"
 	"github.com/muster-log/muster/log/internal/quorum"
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/storage"
 )
 
@@ -39,7 +40,7 @@ func (s *Sequencer) checkPolicies(policies []*client.TlogPolicy) error {
 
 // published returns the checkpoint that the source has, or nils if it has none.
 func (s *Sequencer) published(ctx context.Context) ([]byte, *client.Checkpoint, error) {
-	signed, err := storage.ReadCheckpoint(ctx, s.cfg.Source)
+	signed, err := tiles.ReadCheckpoint(ctx, s.cfg.Source)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil
 	} else if err != nil {
@@ -53,12 +54,12 @@ func (s *Sequencer) published(ctx context.Context) ([]byte, *client.Checkpoint, 
 }
 
 // storedTree returns every leaf that the store has, published or not.
-func storedTree(ctx context.Context, store storage.Store) (storage.Tree, error) {
+func storedTree(ctx context.Context, store storage.Store) (tiles.Tree, error) {
 	size, err := store.Size(ctx)
 	if err != nil {
-		return storage.Tree{}, err
+		return tiles.Tree{}, err
 	}
-	return storage.ReadTree(ctx, store, size)
+	return tiles.ReadTree(ctx, store, size)
 }
 
 // survey serves whatever checkpoint the store has, and returns nil only if this
@@ -105,7 +106,7 @@ func (s *Sequencer) guard(ctx context.Context, published []byte) error {
 		if published != nil {
 			return published, nil
 		}
-		return s.sign(storage.Edge{}.Tree()) // every history begins with it
+		return s.sign(tiles.Edge{}.Tree()) // every history begins with it
 	})
 	// Read the store second: another writer may be at work.
 	stored, err := storedTree(ctx, s.store)
@@ -119,7 +120,7 @@ func (s *Sequencer) guard(ctx context.Context, published []byte) error {
 		case head.Size > stored.Size:
 			return unsafe("the store has %d entries, but witness %s has cosigned %d, so it is an old backup: refill it from a mirror", stored.Size, head.Witness, head.Size)
 		case head.Root != nil:
-			err := storage.CheckPrefix(ctx, s.store, storage.Tree{Size: head.Size, Root: head.Root}, stored)
+			err := tiles.CheckPrefix(ctx, s.store, tiles.Tree{Size: head.Size, Root: head.Root}, stored)
 			if errors.Is(err, storage.ErrMismatch) {
 				return unsafe("the store's first %d entries are not those that witness %s cosigned: refill an empty store from a mirror", head.Size, head.Witness)
 			} else if err != nil {
@@ -138,7 +139,7 @@ func (s *Sequencer) adopt(ctx context.Context, signed []byte, c *client.Checkpoi
 	if err != nil {
 		return err
 	}
-	if err := storage.CheckPrefix(ctx, s.store, s.index.Head(), stored); errors.Is(err, storage.ErrMismatch) && s.View() == nil {
+	if err := tiles.CheckPrefix(ctx, s.store, s.index.Head(), stored); errors.Is(err, storage.ErrMismatch) && s.View() == nil {
 		s.cfg.Logger.Warn("rebuilding the index, which has other entries than the store")
 		if err := s.resetIndex(); err != nil {
 			return err
@@ -149,8 +150,8 @@ func (s *Sequencer) adopt(ctx context.Context, signed []byte, c *client.Checkpoi
 	if c == nil {
 		return nil
 	}
-	tree := storage.Tree{Size: c.Size, Root: c.Root}
-	if err := storage.CheckPrefix(ctx, s.store, tree, stored); errors.Is(err, storage.ErrMismatch) {
+	tree := tiles.Tree{Size: c.Size, Root: c.Root}
+	if err := tiles.CheckPrefix(ctx, s.store, tree, stored); errors.Is(err, storage.ErrMismatch) {
 		return unsafe("the store's %d entries do not reproduce its own checkpoint of size %d: refill it from a mirror", stored.Size, c.Size)
 	} else if err != nil {
 		return err

@@ -19,7 +19,7 @@ import (
 	"github.com/muster-log/muster/internal/corpus"
 	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/internal/input"
-	"github.com/muster-log/muster/log/attach"
+	"github.com/muster-log/muster/log/internal/attach"
 	"github.com/muster-log/muster/log/internal/story"
 	"github.com/muster-log/muster/node/sim"
 	"github.com/muster-log/muster/proto"

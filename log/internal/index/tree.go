@@ -11,7 +11,7 @@ import (
 	"github.com/transparency-dev/merkle/proof"
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/muster-log/muster/log/storage"
+	"github.com/muster-log/muster/log/internal/tiles"
 )
 
 // Leaf hashes are read from disk in blocks. The levels above the blocks stay in
@@ -153,9 +153,9 @@ func (r *hashReader) path(nodes proof.Nodes, err error) ([][]byte, error) {
 }
 
 // edge returns the right-hand edge of the first size leaves.
-func (r *hashReader) edge(size uint64) (storage.Edge, error) {
+func (r *hashReader) edge(size uint64) (tiles.Edge, error) {
 	hashes, err := r.nodes(compact.RangeNodes(0, size, nil))
-	return storage.NewEdge(size, slices.Clip(hashes)), err
+	return tiles.NewEdge(size, slices.Clip(hashes)), err
 }
 
 // readAt fills p from one of the index's files, which has no excuse to fail.

@@ -30,13 +30,13 @@ import (
 
 	"github.com/muster-log/muster/client"
 	"github.com/muster-log/muster/log/internal/disk"
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/rules"
-	"github.com/muster-log/muster/log/storage"
 	"github.com/muster-log/muster/proto"
 )
 
-// MaxPolicies is the most witness policies that an index follows at once.
-const MaxPolicies = 8
+// maxPolicies is the most witness policies that an index follows at once.
+const maxPolicies = 8
 
 // The files of an index.
 const (
@@ -73,9 +73,9 @@ type contents struct {
 	status    proto.StatusTree // of every row but the last, as a seal there has it
 	staged    []judged
 	unflushed additions
-	head      storage.Tree // the largest tree that terms.db has been told of
-	viewed    uint64       // the size of the last view
-	saved     uint64       // the size of the snapshot
+	head      tiles.Tree // the largest tree that terms.db has been told of
+	viewed    uint64     // the size of the last view
+	saved     uint64     // the size of the snapshot
 }
 
 // tables is what a view shares with the index. Its slices are only appended to.
@@ -93,8 +93,8 @@ type tables struct {
 // cannot be used. The first policy names the log. If another process has the
 // folder, Open takes the first free one of dir.1, dir.2 and so on.
 func Open(dir string, policies []*client.TlogPolicy, logger *slog.Logger) (*Index, error) {
-	if len(policies) == 0 || len(policies) > MaxPolicies {
-		return nil, fmt.Errorf("%d witness policies: want 1 to %d", len(policies), MaxPolicies)
+	if len(policies) == 0 || len(policies) > maxPolicies {
+		return nil, fmt.Errorf("%d witness policies: want 1 to %d", len(policies), maxPolicies)
 	}
 	ix := &Index{dir: dir, policies: policies, logger: logger}
 	err := ix.claim()
@@ -216,7 +216,7 @@ func (ix *Index) closeFiles() {
 }
 
 // Tree returns the tree of the committed leaves.
-func (ix *Index) Tree() (storage.Tree, error) {
+func (ix *Index) Tree() (tiles.Tree, error) {
 	edge, err := (&hashReader{tree: &ix.tree}).edge(ix.tree.size)
 	return edge.Tree(), noted(ix.damaged, err)
 }
@@ -229,7 +229,7 @@ func (ix *Index) Next() uint64 { return ix.rules.Size() }
 
 // Head returns the largest tree that the index has ever committed. It is ahead
 // of Tree after a crash, and the log must still begin with it.
-func (ix *Index) Head() storage.Tree { return ix.head }
+func (ix *Index) Head() tiles.Tree { return ix.head }
 
 // Sealed reports whether the committed leaves end in a true seal, or are none.
 func (ix *Index) Sealed() bool {

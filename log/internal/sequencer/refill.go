@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/storage"
 	"github.com/muster-log/muster/proto"
 )
@@ -18,22 +19,15 @@ import (
 // copiers is how many files Refill copies at once.
 const copiers = 16
 
-// Refilled says what [Refill] did.
+// Refilled is server.Refilled.
 type Refilled struct {
-	// Size is the size of the mirror's checkpoint, and Added how many of those
-	// leaves the store lacked.
 	Size, Added uint64
-	// Missing lists the attachments that neither the store nor the mirror has.
-	// The log works without them, but an audit will report them.
-	Missing []string
+	Missing     []string
 }
 
-// Refill copies into a store what it lacks of a mirror: leaves, attachments,
-// witnessed checkpoints and lastly the checkpoint. It verifies all of them, needs
-// no key, and can be run again after a failure. Refilling an empty store moves a
-// log. No writer should be running on the store.
+// Refill is server.Refill. It writes the checkpoint last.
 func Refill(ctx context.Context, store storage.Store, mirror storage.Source, policy *client.TlogPolicy) (*Refilled, error) {
-	signed, err := storage.ReadCheckpoint(ctx, mirror)
+	signed, err := tiles.ReadCheckpoint(ctx, mirror)
 	if err != nil {
 		return nil, fmt.Errorf("mirror: %w", err)
 	}
@@ -41,15 +35,15 @@ func Refill(ctx context.Context, store storage.Store, mirror storage.Source, pol
 	if err != nil {
 		return nil, fmt.Errorf("the mirror's checkpoint: %w", err)
 	}
-	whole := storage.Tree{Size: c.Size, Root: c.Root}
+	whole := tiles.Tree{Size: c.Size, Root: c.Root}
 	stored, err := storedTree(ctx, store)
 	if err != nil {
 		return nil, err
 	}
 	if stored.Size <= whole.Size {
-		err = storage.CheckPrefix(ctx, mirror, stored, whole)
+		err = tiles.CheckPrefix(ctx, mirror, stored, whole)
 	} else {
-		err = storage.CheckPrefix(ctx, store, whole, stored)
+		err = tiles.CheckPrefix(ctx, store, whole, stored)
 	}
 	if errors.Is(err, storage.ErrMismatch) {
 		return nil, unsafe("the store and the mirror do not hold the same entries: refill an empty store, or try another mirror")
@@ -57,7 +51,7 @@ func Refill(ctx context.Context, store storage.Store, mirror storage.Source, pol
 		return nil, err
 	}
 	r := &refiller{store: store, mirror: mirror, policy: policy, have: stored.Size, done: Refilled{Size: whole.Size}}
-	if err := storage.ReadLeaves(ctx, mirror, storage.Edge{}, whole, func(leaves [][]byte) error { return r.copy(ctx, leaves) }); err != nil {
+	if err := tiles.ReadLeaves(ctx, mirror, tiles.Edge{}, whole, func(leaves [][]byte) error { return r.copy(ctx, leaves) }); err != nil {
 		return nil, err
 	}
 	return &r.done, store.Publish(ctx, signed)
@@ -67,8 +61,8 @@ type refiller struct {
 	store  storage.Store
 	mirror storage.Source
 	policy *client.TlogPolicy
-	have   uint64       // the size of the store
-	edge   storage.Edge // of the leaves read
+	have   uint64     // the size of the store
+	edge   tiles.Edge // of the leaves read
 
 	mu   sync.Mutex // guards done.Missing
 	done Refilled
@@ -108,10 +102,10 @@ func (r *refiller) copyBlob(ctx context.Context, s *proto.Statement) error {
 	if digest == "" {
 		return nil
 	}
-	if _, err := storage.ReadBlob(ctx, r.store, digest); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := tiles.ReadBlob(ctx, r.store, digest); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	data, err := storage.ReadBlob(ctx, r.mirror, digest)
+	data, err := tiles.ReadBlob(ctx, r.mirror, digest)
 	if errors.Is(err, fs.ErrNotExist) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -120,11 +114,11 @@ func (r *refiller) copyBlob(ctx context.Context, s *proto.Statement) error {
 	} else if err != nil {
 		return fmt.Errorf("mirror: %w", err)
 	}
-	return ensure(ctx, r.store, storage.BlobPath(digest), data)
+	return ensure(ctx, r.store, tiles.BlobPath(digest), data)
 }
 
-func (r *refiller) copyWitnessed(ctx context.Context, tree storage.Tree) error {
-	path := storage.WitnessedPath(tree.Size)
+func (r *refiller) copyWitnessed(ctx context.Context, tree tiles.Tree) error {
+	path := tiles.WitnessedPath(tree.Size)
 	signed, err := r.mirror.Read(ctx, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -19,7 +19,7 @@ import (
 
 	_ "github.com/mattn/go-sqlite3" // the driver
 
-	"github.com/muster-log/muster/log/storage"
+	"github.com/muster-log/muster/log/internal/tiles"
 )
 
 // The terms table lists the entries that mention each subject, commit, name and
@@ -57,7 +57,7 @@ type terms struct {
 	insert, ascending, descending, lists, contains *sql.Stmt
 }
 
-func openTerms(path string) (_ *terms, head storage.Tree, err error) {
+func openTerms(path string) (_ *terms, head tiles.Tree, err error) {
 	t := new(terms)
 	defer func() {
 		if err != nil {
@@ -73,7 +73,7 @@ func openTerms(path string) (_ *terms, head storage.Tree, err error) {
 	if _, err := t.writer.Exec(writerSettings + schema); err != nil {
 		return nil, head, err
 	}
-	if _, err := t.writer.Exec(`INSERT INTO head SELECT ?, 0, ? WHERE NOT EXISTS (SELECT * FROM head)`, []byte(rand.Text()), storage.Edge{}.Tree().Root); err != nil {
+	if _, err := t.writer.Exec(`INSERT INTO head SELECT ?, 0, ? WHERE NOT EXISTS (SELECT * FROM head)`, []byte(rand.Text()), tiles.Edge{}.Tree().Root); err != nil {
 		return nil, head, err
 	}
 	if err := t.writer.QueryRow(`SELECT salt, size, root FROM head`).Scan(&t.salt, &head.Size, &head.Root); err != nil {
@@ -137,7 +137,7 @@ type additions struct {
 }
 
 // add stores additions, which it may hold already, and notes how far they reach.
-func (t *terms) add(a *additions, head storage.Tree) (err error) {
+func (t *terms) add(a *additions, head tiles.Tree) (err error) {
 	defer func() { err = classify(err) }()
 	tx, err := t.writer.Begin()
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/storage"
 )
 
@@ -29,11 +30,11 @@ func (s *Sequencer) follow(ctx context.Context) error {
 			return nil
 		}
 	}
-	tree, head := storage.Tree{Size: c.Size, Root: c.Root}, s.index.Head()
+	tree, head := tiles.Tree{Size: c.Size, Root: c.Root}, s.index.Head()
 	if c.Size < head.Size {
 		return fmt.Errorf("the source has %d entries, and this follower has already seen %d", c.Size, head.Size)
 	}
-	if err := storage.CheckPrefix(ctx, s.cfg.Source, head, tree); errors.Is(err, storage.ErrMismatch) {
+	if err := tiles.CheckPrefix(ctx, s.cfg.Source, head, tree); errors.Is(err, storage.ErrMismatch) {
 		return unsafe("the source's checkpoint of size %d does not extend the %d entries already seen: its tiles are damaged or the log has forked, so keep this follower's index and audit the source", c.Size, head.Size)
 	} else if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/muster-log/muster/log/internal/quorum"
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/storage"
 )
 
@@ -106,7 +107,7 @@ func (s *Sequencer) catchUp(ctx context.Context) error {
 		return err
 	}
 	if len(staged) > 0 {
-		if err = storage.CheckPrefix(ctx, s.store, want, stored); errors.Is(err, storage.ErrMismatch) {
+		if err = tiles.CheckPrefix(ctx, s.store, want, stored); errors.Is(err, storage.ErrMismatch) {
 			s.cfg.Logger.Warn("a group did not land where it was meant to; reading the log again", "index", s.index.Size())
 			err = s.index.Discard()
 		}
@@ -155,7 +156,7 @@ func (s *Sequencer) witness(ctx context.Context, signed []byte, size uint64, pro
 		return nil, nil, err
 	}
 	if !kept && size > 0 {
-		path := storage.WitnessedPath(size)
+		path := tiles.WitnessedPath(size)
 		if first, err = cosigned, s.store.Create(ctx, path, cosigned); errors.Is(err, fs.ErrExist) {
 			first, err = s.store.Read(ctx, path)
 		}
@@ -169,7 +170,7 @@ func (s *Sequencer) witness(ctx context.Context, signed []byte, size uint64, pro
 	return cosigned, first, nil
 }
 
-func (s *Sequencer) sign(tree storage.Tree) ([]byte, error) {
+func (s *Sequencer) sign(tree tiles.Tree) ([]byte, error) {
 	text := log.Checkpoint{Origin: s.cfg.Signer.Name(), Size: tree.Size, Hash: tree.Root}.Marshal()
 	signed, err := note.Sign(&note.Note{Text: string(text)}, s.cfg.Signer)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/transparency-dev/merkle/proof"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/rules"
 	"github.com/muster-log/muster/log/storage"
 	"github.com/muster-log/muster/proto"
@@ -51,12 +52,12 @@ func (ix *Index) StageSeal() error {
 }
 
 // Staged returns the staged leaves, and the tree that they would complete.
-func (ix *Index) Staged() ([][]byte, storage.Tree) {
+func (ix *Index) Staged() ([][]byte, tiles.Tree) {
 	leaves := make([][]byte, len(ix.staged))
 	for i, j := range ix.staged {
 		leaves[i] = j.Bytes
 	}
-	return leaves, storage.Tree{Size: ix.rules.Size(), Root: ix.rules.Root()}
+	return leaves, tiles.Tree{Size: ix.rules.Size(), Root: ix.rules.Root()}
 }
 
 // Commit records that the staged leaves are durable in the log. If it fails,
@@ -126,12 +127,12 @@ func (ix *Index) Discard() error {
 
 // Advance reads from src, verifies and commits the leaves up to a tree, with the
 // checkpoints that witnessed/ has for them. Staged leaves must be the log's next.
-func (ix *Index) Advance(ctx context.Context, src storage.Source, to storage.Tree) error {
+func (ix *Index) Advance(ctx context.Context, src storage.Source, to tiles.Tree) error {
 	if err := ix.Commit(); err != nil {
 		return err
 	}
-	from := storage.NewEdge(ix.rules.Size(), ix.rules.Subtrees())
-	err := storage.ReadLeaves(ctx, src, from, to, func(raw [][]byte) error {
+	from := tiles.NewEdge(ix.rules.Size(), ix.rules.Subtrees())
+	err := tiles.ReadLeaves(ctx, src, from, to, func(raw [][]byte) error {
 		leaves := ix.rules.Keys().PrepareAll(raw)
 		checkpoints, err := ix.fetchWitnessed(ctx, src, leaves)
 		if err != nil {
@@ -165,7 +166,7 @@ func (ix *Index) fetchWitnessed(ctx context.Context, src storage.Source, leaves 
 	for i, l := range leaves {
 		if index := ix.tree.size + uint64(i); l.Seal != nil && l.Seal.Size == index {
 			g.Go(func() error {
-				signed, err := src.Read(ctx, storage.WitnessedPath(index+1))
+				signed, err := src.Read(ctx, tiles.WitnessedPath(index+1))
 				if errors.Is(err, fs.ErrNotExist) {
 					return nil
 				}

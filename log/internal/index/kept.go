@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/muster-log/muster/client"
-	"github.com/muster-log/muster/log/storage"
+	"github.com/muster-log/muster/log/internal/tiles"
 )
 
 // kept is the checkpoints of witnessed/, by ascending size.
@@ -20,7 +20,7 @@ type kept struct {
 	// timed holds the places in all of those that have a time, and meeting of
 	// those that satisfy each policy.
 	timed   []uint32
-	meeting [MaxPolicies][]uint32
+	meeting [maxPolicies][]uint32
 }
 
 type keptCheckpoint struct {
@@ -41,7 +41,7 @@ func everyOf(policies []*client.TlogPolicy) policySet { return policySet(1<<len(
 
 // opened is a checkpoint that the log has signed.
 type opened struct {
-	storage.Tree
+	tiles.Tree
 	signed []byte
 	meets  policySet
 	// witnessed is the earliest time by which some policy's quorum had cosigned.
@@ -60,7 +60,7 @@ func open(policies []*client.TlogPolicy, signed []byte) (o *opened) {
 			continue
 		}
 		if o == nil {
-			o = &opened{Tree: storage.Tree{Size: c.Size, Root: c.Root}, signed: signed, cosigned: c.Cosigned}
+			o = &opened{Tree: tiles.Tree{Size: c.Size, Root: c.Root}, signed: signed, cosigned: c.Cosigned}
 		}
 		if t, ok := c.Witnessed(); ok {
 			if o.meets == 0 || t.Before(o.witnessed) {
