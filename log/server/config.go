@@ -77,8 +77,8 @@ type Config struct {
 
 // Limits bounds what clients can ask of a server.
 type Limits struct {
-	// MaxBody is the largest submission in bytes. The large ones being handled at
-	// any moment may add up to twice this.
+	// MaxBody is the largest submission in bytes. The large ones being received or
+	// handled at any moment may add up to twice this.
 	MaxBody int64
 	// MaxBatch is the most statements in a submission, up to 4096.
 	MaxBatch int
@@ -91,6 +91,7 @@ type Limits struct {
 	// MaxPage is the most entries on a page.
 	MaxPage int
 	// ClientTimeout is how long a client has to send a body, and to read an answer.
+	// A large body must also never be silent for a sixth of it.
 	ClientTimeout time.Duration
 }
 

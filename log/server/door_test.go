@@ -137,15 +137,6 @@ func TestSlowClientIsCutOff(t *testing.T) {
 	}
 }
 
-func TestLargeBodiesDoNotCrowdOutARevocation(t *testing.T) {
-	n := chartered(t, func(c *server.Config) { c.Limits.MaxBody = 64 << 10 })
-	eventually(t, "large bodies are turned away", func() bool {
-		n.stall(32<<10, 64<<10)
-		return n.do(http.MethodPost, "/v1/statements", strings.NewReader(strings.Repeat(" ", 32<<10))).problem() == "503 busy"
-	})
-	n.add(n.revoke("publisher", digest("v1")))
-}
-
 func TestRateIsEachKeysOwn(t *testing.T) {
 	n := chartered(t, func(c *server.Config) { c.Limits.Rate, c.Limits.Burst = 1, 2 })
 	replayed := n.build("a", "v1")

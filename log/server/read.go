@@ -71,11 +71,18 @@ func (s *Server) entries(w http.ResponseWriter, r *http.Request, view *index.Vie
 	if bad := p.done(); bad != nil {
 		return bad
 	}
-	page, err := view.Search(q)
+	body, release, err := s.budgeted(w, r, s.pages, func() ([]byte, error) {
+		page, err := view.Search(q)
+		if err != nil {
+			return nil, err
+		}
+		return proto.Marshal(page), nil
+	})
 	if err != nil {
 		return s.failure(r, err)
 	}
-	return sendJSON(w, page)
+	defer release()
+	return send(w, "application/json", noCache, body)
 }
 
 func (s *Server) entry(w http.ResponseWriter, r *http.Request, view *index.View) *proto.Problem {

@@ -36,6 +36,8 @@ type Server struct {
 	mux       *http.ServeMux
 	metrics   *metrics
 	bodies    *semaphore.Weighted // bytes of large submissions being handled
+	blobs     *semaphore.Weighted // bytes of attachments being served
+	pages     *semaphore.Weighted // and of pages of entries
 	buffers   sync.Pool           // of *[]byte, for proofs
 	policy    []byte
 	close     func() error
@@ -47,7 +49,10 @@ type Server struct {
 // that is [ErrUnsafe] says what the operator must do.
 func Open(ctx context.Context, cfg Config) (_ *Server, err error) {
 	cfg.setDefaults()
-	s := &Server{cfg: cfg, bodies: semaphore.NewWeighted(2 * cfg.Limits.MaxBody)}
+	s := &Server{
+		cfg: cfg, bodies: semaphore.NewWeighted(2 * cfg.Limits.MaxBody),
+		blobs: semaphore.NewWeighted(answerBudget), pages: semaphore.NewWeighted(answerBudget),
+	}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.closeStore())
@@ -224,6 +229,8 @@ func (s *Server) failure(r *http.Request, err error) *proto.Problem {
 		return problem.BadRequest("%v", err)
 	case errors.Is(err, index.ErrProofTooLarge):
 		return problem.TooLarge("%v", err)
+	case errors.Is(err, errBusy):
+		return problem.Unavailable("busy", "%v", err)
 	case errors.Is(err, fs.ErrNotExist):
 		return notFound(r)
 	}

@@ -27,21 +27,39 @@ func (s *Server) tile(w http.ResponseWriter, r *http.Request, view *index.View) 
 	first, rest, _ := strings.Cut(r.PathValue("path"), "/")
 	level, _ := layout.ParseTileLevel(first)
 	number, width, _ := layout.ParseTileIndexPartial(rest)
-	var data []byte
-	var err error
 	// Only what was parsed, and in its one spelling, encodes to the same path.
 	switch r.URL.Path[1:] {
 	case layout.EntriesPath(number, width):
-		data, err = view.Bundle(number, width)
+		return s.bundle(w, r, view, number, width)
 	case layout.TilePath(level, number, width):
-		data, err = view.Tile(level, number, width)
-	default:
-		return notFound(r)
+		data, err := view.Tile(level, number, width)
+		if err != nil {
+			return s.failure(r, err)
+		}
+		return send(w, octetStream, immutable, data)
 	}
-	if err != nil {
-		return s.failure(r, err)
+	return notFound(r)
+}
+
+// bundle streams, because a bundle can be 16 MiB. After a late failure the body
+// falls short of its Content-Length, so no client or cache takes it for whole.
+func (s *Server) bundle(w http.ResponseWriter, r *http.Request, view *index.View, number uint64, width uint8) *proto.Problem {
+	begun := false
+	err := view.Bundle(number, width, func(piece []byte, total int) bool {
+		if !begun {
+			begun = true
+			describe(w, octetStream, immutable, total)
+		}
+		_, err := w.Write(piece)
+		return err == nil
+	})
+	if err == nil {
+		return nil
 	}
-	return send(w, octetStream, immutable, data)
+	if p := s.failure(r, err); !begun {
+		return p
+	}
+	return nil
 }
 
 func (s *Server) witnessed(w http.ResponseWriter, r *http.Request, view *index.View) *proto.Problem {
@@ -62,10 +80,11 @@ func (s *Server) blob(w http.ResponseWriter, r *http.Request) *proto.Problem {
 	if len(digest) != 64 || strings.Trim(digest, "0123456789abcdef") != "" {
 		return notFound(r)
 	}
-	data, err := tiles.ReadBlob(r.Context(), s.source, digest)
+	data, release, err := s.budgeted(w, r, s.blobs, func() ([]byte, error) { return tiles.ReadBlob(r.Context(), s.source, digest) })
 	if err != nil {
 		return s.failure(r, err)
 	}
+	defer release()
 	w.Header().Set("Content-Disposition", `attachment; filename="`+digest+`"`)
 	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
 	return send(w, octetStream, immutable, data)

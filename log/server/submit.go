@@ -2,11 +2,7 @@ package server
 
 import (
 	"bytes"
-	"cmp"
-	"errors"
-	"io"
 	"net/http"
-	"os"
 	"slices"
 	"time"
 
@@ -14,14 +10,9 @@ import (
 	"github.com/muster-log/muster/proto"
 )
 
-const (
-	// smallBody is the size up to which a submission is always let in, so that
-	// large ones cannot crowd out a revocation.
-	smallBody = 16 << 10
-	// signaturesEach bounds the work that an unsigned request can cause: it may
-	// have this many signatures for each statement, beyond those of one charter.
-	signaturesEach = 4
-)
+// signaturesEach bounds the work that an unsigned request can cause: it may
+// have this many signatures for each statement, beyond those of one charter.
+const signaturesEach = 4
 
 func (s *Server) submit(w http.ResponseWriter, r *http.Request) *proto.Problem {
 	if s.cfg.Follow != "" {
@@ -58,38 +49,6 @@ func (s *Server) submit(w http.ResponseWriter, r *http.Request) *proto.Problem {
 		size += len(r.Leaf) + len(r.Receipt) + 256
 	}
 	return send(w, "application/json", noStore, proto.Append(make([]byte, 0, size), &proto.Results{Results: results}))
-}
-
-// readBody also returns how much of s.bodies the caller must release.
-func (s *Server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, held int64, p *proto.Problem) {
-	limit, control := s.cfg.Limits.MaxBody, http.NewResponseController(w)
-	tooLarge := func() *proto.Problem {
-		return problem.TooLarge("the body is over the limit of %d bytes: send smaller batches", limit)
-	}
-	if r.ContentLength > limit {
-		return nil, 0, tooLarge()
-	}
-	_ = control.SetReadDeadline(time.Now().Add(s.cfg.Limits.ClientTimeout))
-	in, declared := http.MaxBytesReader(w, r.Body, limit), max(r.ContentLength, 0)
-	buf := bytes.NewBuffer(make([]byte, 0, min(declared, smallBody)+bytes.MinRead))
-	n, err := buf.ReadFrom(io.LimitReader(in, smallBody+1))
-	if err == nil && n > smallBody {
-		if held = cmp.Or(declared, limit); !s.bodies.TryAcquire(held) {
-			return nil, 0, problem.Unavailable("busy", "the server is handling too many large submissions")
-		}
-		buf.Grow(int(max(declared-n, 0)) + bytes.MinRead)
-		_, err = buf.ReadFrom(in)
-	}
-	switch _, over := errors.AsType[*http.MaxBytesError](err); {
-	case over:
-		return nil, held, tooLarge()
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, held, problem.Type{Status: http.StatusRequestTimeout, Slug: "too-slow"}.New("the body did not arrive within %s", s.cfg.Limits.ClientTimeout)
-	case err != nil:
-		return nil, held, problem.BadRequest("reading the body: %v", err)
-	}
-	_ = control.SetReadDeadline(time.Time{})
-	return buf.Bytes(), held, nil
 }
 
 func (s *Server) parse(body []byte) (*proto.Submission, *proto.Problem) {

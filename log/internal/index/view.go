@@ -236,12 +236,27 @@ func (v *View) Tile(level, number uint64, width uint8) ([]byte, error) {
 	return tile, nil
 }
 
-// Bundle returns an entry bundle of any width that lies within the checkpoint.
-func (v *View) Bundle(number uint64, width uint8) ([]byte, error) {
+// maxPiece is the most of a bundle that is in memory at once. Any leaf fits.
+const maxPiece = 128 << 10
+
+// Bundle passes on an entry bundle of any width that lies within the checkpoint, a
+// piece at a time and with its total length, for as long as each returns true.
+func (v *View) Bundle(number uint64, width uint8, each func(piece []byte, total int) bool) error {
 	lo, hi, err := tileSpan(number, width, v.Size())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	raw, _, err := newReader(&v.tables).bundle(lo, hi)
-	return raw, noted(v.damaged, err)
+	r, total := newReader(&v.tables), int(v.offset(hi)-v.offset(lo))
+	for lo < hi {
+		end := lo + 1
+		for end < hi && v.offset(end+1)-v.offset(lo) <= maxPiece {
+			end++
+		}
+		piece, _, err := r.bundle(lo, end)
+		if err != nil || !each(piece, total) {
+			return noted(v.damaged, err)
+		}
+		lo = end
+	}
+	return nil
 }

@@ -1,0 +1,104 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/muster-log/muster/log/internal/attach"
+	"github.com/muster-log/muster/log/internal/problem"
+	"github.com/muster-log/muster/proto"
+)
+
+// This file bounds the memory that anonymous clients can make the server hold.
+
+const (
+	// smallBody is the size up to which a submission is always let in, so that
+	// large ones cannot crowd out a revocation.
+	smallBody = 16 << 10
+	// largeAnswer is about the most that an attachment or a page comes to.
+	largeAnswer = attach.MaxSize
+	// answerBudget is shared by the attachments being served. Pages share another.
+	answerBudget = 16 * largeAnswer
+)
+
+var errBusy = errors.New("the server is handling too many large requests")
+
+// patience is how long a large body may be silent, and a read wait for room.
+func (s *Server) patience() time.Duration { return s.cfg.Limits.ClientTimeout / 6 }
+
+// readBody also returns how much of s.bodies the caller must release.
+func (s *Server) readBody(w http.ResponseWriter, r *http.Request) (body []byte, held int64, p *proto.Problem) {
+	limits, control := s.cfg.Limits, http.NewResponseController(w)
+	var err error = &http.MaxBytesError{}
+	if r.ContentLength <= limits.MaxBody {
+		body, held, err = s.receive(http.MaxBytesReader(w, r.Body, limits.MaxBody), cmp.Or(max(r.ContentLength, 0), limits.MaxBody), control)
+	}
+	switch _, over := errors.AsType[*http.MaxBytesError](err); {
+	case over:
+		return nil, held, problem.TooLarge("the body is over the limit of %d bytes: send smaller batches", limits.MaxBody)
+	case errors.Is(err, errBusy):
+		return nil, held, problem.Unavailable("busy", "%v", err)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, held, problem.Type{Status: http.StatusRequestTimeout, Slug: "too-slow"}.New(
+			"the body did not arrive within %s, or stopped for %s", limits.ClientTimeout, s.patience())
+	case err != nil:
+		return nil, held, problem.BadRequest("reading the body: %v", err)
+	}
+	_ = control.SetReadDeadline(time.Time{})
+	return body, held, nil
+}
+
+// receive reads up to most bytes. A large body is charged for its buffer, which
+// doubles as it fills: to hold room, a client must send bytes and not just declare them.
+func (s *Server) receive(in io.Reader, most int64, control *http.ResponseController) (body []byte, held int64, err error) {
+	deadline := time.Now().Add(s.cfg.Limits.ClientTimeout)
+	_ = control.SetReadDeadline(deadline)
+	body = make([]byte, 0, min(most, smallBody)+1) // the extra byte finds the end
+	for err == nil {
+		if len(body) == cap(body) {
+			room := min(2*int64(len(body)), most)
+			if room < int64(len(body)) {
+				return nil, held, errors.New("it is longer than its Content-Length")
+			}
+			if !s.bodies.TryAcquire(room - held) {
+				return nil, held, errBusy
+			}
+			body, held = append(make([]byte, 0, room+1), body...), room
+		}
+		if held > 0 {
+			_ = control.SetReadDeadline(time.Now().Add(min(s.patience(), time.Until(deadline))))
+		}
+		var n int
+		n, err = in.Read(body[len(body):cap(body)])
+		body = body[:len(body)+n]
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return body, held, err
+}
+
+// budgeted builds an answer once there is room for a large one, and keeps room
+// for its true size until release is called. Without an error, it must be.
+func (s *Server) budgeted(w http.ResponseWriter, r *http.Request, budget *semaphore.Weighted, build func() ([]byte, error)) (body []byte, release func(), err error) {
+	ctx, cancel := context.WithTimeout(r.Context(), s.patience())
+	defer cancel()
+	if budget.Acquire(ctx, largeAnswer) != nil {
+		return nil, nil, errBusy
+	}
+	var held int64
+	defer func() { budget.Release(largeAnswer - held) }()
+	if body, err = build(); err != nil {
+		return nil, nil, err
+	}
+	s.allowTimeToRead(w)
+	held = min(int64(cap(body)), largeAnswer)
+	return body, func() { budget.Release(held) }, nil
+}
