@@ -34,7 +34,7 @@ type Trust struct {
 	// TrustedRoot is the trusted_root.json against which bundles are checked.
 	TrustedRoot []byte
 	// PublicKey is a DER SubjectPublicKeyInfo. If it is set, it must have signed
-	// the envelopes, and the other two fields are not used.
+	// the envelopes, and Identity must be nil.
 	PublicKey []byte
 }
 
@@ -66,6 +66,9 @@ func Verify(file []byte, trust Trust) (*Provenance, error) {
 }
 
 func verifyFile(file []byte, trust Trust) (*Provenance, error) {
+	if len(trust.PublicKey) > 0 && trust.Identity != nil {
+		return nil, errors.New("the charter gives this builder a Sigstore identity, so a key of its own will not do: attach a Sigstore bundle")
+	}
 	values, err := split(file)
 	if err != nil {
 		return nil, err

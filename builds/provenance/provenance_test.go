@@ -61,6 +61,8 @@ func TestFileThatDoesNotBackTheBuildIsRefused(t *testing.T) {
 		expect.Error(t, provenance.Check(build, []byte(text), keyTrust), want)
 	}
 	expect.Error(t, provenance.Check(build, []byte(file), provenance.Trust{}), "needs the public key")
+	both := provenance.Trust{PublicKey: keyTrust.PublicKey, Identity: &proto.SigstoreIdentity{Issuer: "i", San: "s"}}
+	expect.Error(t, provenance.Check(build, []byte(file), both), "Sigstore identity")
 
 	build.Artifacts = append(build.Artifacts, &proto.Artifact{Name: "extra", Digest: "sha256:00"})
 	build.Launches = []*proto.Launch{{Snp: &proto.SnpInputs{Initrd: "extra"}}}

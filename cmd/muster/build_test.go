@@ -71,6 +71,10 @@ func TestBuildAndTheDoorGiveEachRealProvenanceItsVerdict(t *testing.T) {
 			TrustedRoot: corpus.Read(t, "provenance/"+root),
 			Identity:    &proto.SigstoreIdentity{Issuer: stated(`issuer=([^;]+)`, "none"), San: stated(`san=([^;]+)`, "none"), Repository: stated(`source_repo=(https[^;]+)`, "")},
 		}
+		key := stated(`with (\S+\.pem)`, "")
+		if key != "" {
+			trust.Identity = nil
+		}
 		in := func(file string) string { return filepath.Join(dir, root, file) }
 		if logs[root] == nil {
 			log := expect.Must(devlog.Start(t.Context(), devlog.Config{Dir: in(""), Adjust: func(p *client.Policy) { p.SigstoreRoot = trust.TrustedRoot }}))
@@ -83,7 +87,7 @@ func TestBuildAndTheDoorGiveEachRealProvenanceItsVerdict(t *testing.T) {
 		expect.Must(runHere(t, "charter", in("next.yaml"), "--policy", in("policy.yaml"), "--key", in("keys/root.key"), "--yes"))
 
 		args := []string{"build", "--policy", in("policy.yaml"), "--key", in("keys/builder-a.key"), "--provenance", corpus.Path(t, "provenance/"+name)}
-		if key := stated(`with (\S+\.pem)`, ""); key != "" {
+		if key != "" {
 			args, trust.PublicKey = append(args, "--provenance-key", corpus.Path(t, "provenance/"+key)), input.DER(corpus.Read(t, "provenance/"+key))
 		}
 		source := "example.com/image@0123abcd"

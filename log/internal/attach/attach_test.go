@@ -147,13 +147,15 @@ func TestABundleNeedsTheChartersIdentityAndThePolicysRoot(t *testing.T) {
 	judged("its source is", false)
 }
 
-func TestAnEnvelopeNeedsOnlyTheStatementsKey(t *testing.T) {
+func TestAnEnvelopeNeedsTheStatementsKeyAndABuilderWithNoIdentity(t *testing.T) {
 	name, key := manifest(t, `json`, `with (\S+\.pem)`)
 	trust := provenance.Trust{PublicKey: expect.Must(input.PEM(corpus.Read(t, "provenance/"+key[0])))[0].Bytes}
 	d, file := newDoor(), corpus.Read(t, name)
-	d.charter.Service(story.Service).Key(d.Public("a").ID()).Sigstore = &proto.SigstoreIdentity{Issuer: "i", San: "s"}
 	build := backedBy(file, trust)
 	expect.Error(t, d.check(build, file), "")
 	build.Provenance.PublicKey = d.Public("b").Bytes()
 	expect.Error(t, d.check(build, file), "provenance")
+	build.Provenance.PublicKey = trust.PublicKey
+	d.charter.Service(story.Service).Key(d.Public("a").ID()).Sigstore = &proto.SigstoreIdentity{Issuer: "i", San: "s"}
+	expect.Error(t, d.check(build, file), "Sigstore identity")
 }
