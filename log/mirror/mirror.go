@@ -3,7 +3,7 @@
 //
 // A mirror checks that its files are the ones that a witnessed checkpoint commits
 // to. It does not judge them, so it keeps a log that has lied: that is the copy
-// which an auditor needs.
+// which an auditor needs. It applies the rules only to excuse a missing attachment.
 package mirror
 
 import (
@@ -22,6 +22,7 @@ import (
 	"github.com/muster-log/muster/log/internal/disk"
 	"github.com/muster-log/muster/log/internal/published"
 	"github.com/muster-log/muster/log/internal/tiles"
+	"github.com/muster-log/muster/log/rules"
 	"github.com/muster-log/muster/log/storage"
 	"github.com/muster-log/muster/proto"
 )
@@ -59,16 +60,17 @@ type mirror struct {
 	local   storage.Source
 	scratch string
 
-	mu     sync.Mutex
-	result Result
-	filled []string // full tiles and bundles, whose partial files can go
+	mu      sync.Mutex
+	result  Result
+	filled  []string         // full tiles and bundles, whose partial files can go
+	lacking map[uint64]error // by index, the attachments that the log does not serve
 }
 
 // Sync brings the mirror up to the log's checkpoint. The checkpoint is written
 // last, so the folder is a whole log whenever Sync stops, and the next call
 // fetches only what it lacks.
 func Sync(ctx context.Context, c Config) (Result, error) {
-	m := &mirror{Config: c, local: storage.NewSource(c.Dir, nil), scratch: filepath.Join(c.Dir, ".mirror")}
+	m := &mirror{Config: c, local: storage.NewSource(c.Dir, nil), scratch: filepath.Join(c.Dir, ".mirror"), lacking: map[uint64]error{}}
 	if _, err := os.Stat(filepath.Join(c.Dir, ".state")); err == nil {
 		return Result{}, fmt.Errorf("%w: %s is a log's own store; name another folder", ErrFolder, c.Dir)
 	}
@@ -130,6 +132,9 @@ func (m *mirror) sync(ctx context.Context) error {
 			m.Progress(next, latest.Size)
 		}
 	}
+	if err := m.excuse(ctx, latest.Checkpoint); err != nil {
+		return err
+	}
 	if err := disk.Replace(filepath.Join(m.Dir, tiles.CheckpointPath), m.scratch, disk.Bytes([]byte(latest.Text))); err != nil {
 		return inFolder(err)
 	}
@@ -155,11 +160,39 @@ func (m *mirror) copyNamedFiles(ctx context.Context, tree *published.Tree, first
 				if digest, _ := s.Attachment(); digest != "" {
 					_, err = tree.Blob(ctx, digest)
 				}
+				if file, ok := errors.AsType[*published.FileError](err); ok && file.Missing {
+					m.mu.Lock()
+					defer m.mu.Unlock()
+					m.lacking[first+uint64(i)], err = err, nil
+				}
 			}
 			return err
 		})
 	}
 	return g.Wait()
+}
+
+// excuse fails unless each statement that lacks its attachment is void: one that
+// never passed the door may name a file that never existed. Only a replay can tell.
+func (m *mirror) excuse(ctx context.Context, c *client.Checkpoint) error {
+	tree, state := &published.Tree{Source: m, Checkpoint: c}, rules.New(m.Policy.Origin())
+	for len(m.lacking) > 0 {
+		leaves, err := tree.Leaves(ctx, state.Size(), c.Size)
+		if err != nil {
+			return err
+		}
+		for _, l := range state.Keys().PrepareAll(leaves) {
+			r := state.Apply(l)
+			if err := m.lacking[r.Index]; err != nil && r.Outcome != rules.Void {
+				return fmt.Errorf("entry %d: %w", r.Index, err)
+			}
+			delete(m.lacking, r.Index)
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Read prefers a file that an interrupted Sync left. It is checked again.

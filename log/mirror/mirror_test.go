@@ -125,3 +125,20 @@ func TestAFolderThatHoldsSomethingElseIsLeftAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAVoidStatementMayLackItsAttachment(t *testing.T) {
+	l, dir := story.Chartered(t), t.TempDir()
+	grow(l, "first", 300)
+	expect.Must(sync(t, l, dir))
+	l.Say(story.Machine("void"), "publisher")
+	if r := expect.Must(sync(t, l, dir)); r.Size != l.State.Size() {
+		t.Errorf("the mirror has %d leaves of %d", r.Size, l.State.Size())
+	}
+	held := read(dir, "checkpoint")
+	l.Say(story.Machine("also void"), "publisher")
+	l.Say(story.Machine("valid"), "fleet")
+	_, err := sync(t, l, dir)
+	if expect.Error(t, err, "entry 308: blob/"); errors.Is(err, mirror.ErrRefused) || !bytes.Equal(read(dir, "checkpoint"), held) {
+		t.Errorf("got %v, or the checkpoint moved", err)
+	}
+}
