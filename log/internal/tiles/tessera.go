@@ -25,6 +25,9 @@ const (
 	// integrationPoll is how often a driver that integrates in the background
 	// is asked whether it has.
 	integrationPoll = 20 * time.Millisecond
+	// integrationTimeout is how long it may take. It retries in silence for as long
+	// as its bucket is down, and submitters must hear of that.
+	integrationTimeout = 20 * time.Second
 
 	placeholderOrigin = "muster.invalid/placeholder"
 )
@@ -116,10 +119,13 @@ func (a *Appender) Size(ctx context.Context) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	for {
+	for began := time.Now(); ; {
 		size, err := a.reader.IntegratedSize(ctx)
 		if err != nil || size >= next {
 			return size, err
+		}
+		if time.Since(began) > integrationTimeout {
+			return 0, fmt.Errorf("only %d of %d leaves have tiles after %s: check the bucket", size, next, integrationTimeout)
 		}
 		select {
 		case <-ctx.Done():
