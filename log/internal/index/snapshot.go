@@ -68,8 +68,7 @@ func (ix *Index) save() error {
 		return nil
 	}
 	ix.saved = ix.viewed // on a full disk, do not try again after every group
-	ix.mu.Lock()
-	defer ix.mu.Unlock()
+	// This only reads, on the one goroutine that writes. The lock would stall proofs.
 	return disk.Replace(ix.path(snapshotFile), ix.dir, func(file io.Writer) error {
 		sum := crc32.NewIEEE()
 		w := io.MultiWriter(file, sum)
