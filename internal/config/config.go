@@ -19,6 +19,10 @@ import (
 // DefaultListen is where a server listens unless told otherwise.
 const DefaultListen = "127.0.0.1:8470"
 
+// maxS3Poll keeps the writer's lock, which each poll renews and which lapses after
+// 30 seconds of silence, with time to spare for a slow round.
+const maxS3Poll = 10 * time.Second
+
 // A File is a server's configuration. Paths are relative to the file. A setting that
 // is left out has the default that package server gives it.
 type File struct {
@@ -111,6 +115,8 @@ func (f *File) validate() error {
 		return errors.New("tls: want both cert and key")
 	case f.S3 != nil && f.S3.Bucket == "":
 		return errors.New("s3.bucket is missing")
+	case f.S3 != nil && f.Poll > maxS3Poll:
+		return fmt.Errorf("poll %s: with s3, want at most %s, or the writer's lock would lapse", f.Poll, maxS3Poll)
 	case f.LogFormat != "" && f.LogFormat != "text" && f.LogFormat != "json":
 		return fmt.Errorf("log_format: want text or json, not %q", f.LogFormat)
 	}

@@ -40,13 +40,15 @@ func TestTheDocsShowEverySettingWithItsDefault(t *testing.T) {
 
 func TestAMistakeIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"key: log.key":                   "data is missing",
-		"data: d\ntls: {cert: c}":        "tls: want both",
-		"data: d\ns3: {prefix: p}":       "s3.bucket",
-		"data: d\nlog_format: xml":       "log_format",
-		"data: d\nlimits: {max_bdy: 1}":  `line 2: unknown field "limits.max_bdy"`,
-		"data: d\nwitness_timeout: 3":    "witness_timeout: want a duration with its unit",
-		"\ufeffDATA: d\r\n\r\nPoll: 2S ": "",
+		"key: log.key":                       "data is missing",
+		"data: d\ntls: {cert: c}":            "tls: want both",
+		"data: d\ns3: {prefix: p}":           "s3.bucket",
+		"data: d\ns3: {bucket: b}\npoll: 1m": "lock would lapse",
+		"data: d\npoll: 1m":                  "",
+		"data: d\nlog_format: xml":           "log_format",
+		"data: d\nlimits: {max_bdy: 1}":      `line 2: unknown field "limits.max_bdy"`,
+		"data: d\nwitness_timeout: 3":        "witness_timeout: want a duration with its unit",
+		"\ufeffDATA: d\r\n\r\nPoll: 2S ":     "",
 	} {
 		_, err := read(t, text)
 		expect.Error(t, err, want)

@@ -58,7 +58,8 @@ type Config struct {
 	// Recosign is how often an idle log has its checkpoint cosigned again.
 	Recosign time.Duration
 	// Poll is how often the server looks for the work of other processes, and
-	// tries again after a failure.
+	// tries again after a failure. Each poll renews the writer's lock, which on S3
+	// lapses after 30 seconds.
 	Poll time.Duration
 	// WitnessTimeout is how long a witness has to answer.
 	WitnessTimeout time.Duration
