@@ -86,7 +86,7 @@ func (s *Server) receive(in io.Reader, most int64, control *http.ResponseControl
 }
 
 // budgeted builds an answer once there is room for a large one, and keeps room
-// for its true size until release is called. Without an error, it must be.
+// for its true size. Unless it fails, the caller must call release.
 func (s *Server) budgeted(w http.ResponseWriter, r *http.Request, budget *semaphore.Weighted, build func() ([]byte, error)) (body []byte, release func(), err error) {
 	ctx, cancel := context.WithTimeout(r.Context(), s.patience())
 	defer cancel()

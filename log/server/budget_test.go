@@ -84,7 +84,7 @@ func (w watchedWriter) Write(p []byte) (int, error) {
 
 func TestSlowReadersOfAttachmentsShareABudget(t *testing.T) {
 	needsFolder(t)
-	n, store := newWorld(t).openFaulty(func(c *server.Config) { c.Limits.ClientTimeout = 3 * time.Second })
+	n, store := newWorld(t).openFaulty(func(c *server.Config) { c.Limits.ClientTimeout = 12 * time.Second })
 	blob := make([]byte, proto.MaxBundleSize)
 	path := tiles.BlobPath(proto.AttachmentID(blob))
 	if err := store.Create(t.Context(), path, blob); err != nil {

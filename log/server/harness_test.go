@@ -71,6 +71,7 @@ func (s *countingSigner) Sign(text []byte) ([]byte, error) {
 type testWitness struct {
 	down, hanging, aged atomic.Bool // an aged one has no monitoring endpoint
 	skew                atomic.Int64
+	boasting            atomic.Bool // it claims a size that the log never had
 }
 
 // A world is a clock, witnesses, keys and a data folder.
@@ -140,6 +141,8 @@ func (w *world) newWitnesses() *client.TlogPolicy {
 			case tw.hanging.Load():
 				_, _ = io.Copy(io.Discard, r.Body)
 				<-r.Context().Done()
+			case tw.boasting.Load():
+				http.Error(rw, "1000000", http.StatusConflict)
 			case tw.aged.Load() && r.Method == http.MethodGet:
 				http.NotFound(rw, r)
 			default:

@@ -4,6 +4,7 @@ package server_test
 
 import (
 	"fmt"
+	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
@@ -48,6 +49,39 @@ func TestOneBadWitnessStopsNothing(t *testing.T) {
 	}
 }
 
+func TestWitnessesThatHungOrHadAWrongClockCountAgain(t *testing.T) {
+	for want, spoil := range map[string]func(*testWitness, bool){
+		"w0: ":           func(w *testWitness, on bool) { w.hanging.Store(on) },
+		"its clock says": func(w *testWitness, on bool) { w.skew.Store(map[bool]int64{true: int64(time.Hour)}[on]) },
+	} {
+		n := newWorld(t).open(func(c *server.Config) { c.WitnessTimeout = time.Second })
+		charter := n.charter(1)
+		spoil(n.witnesses[0], true)
+		spoil(n.witnesses[1], true)
+		eventually(t, "the error says "+want, func() bool {
+			a := n.post(charter)
+			n.wantProblem(a, "503 no-quorum")
+			return strings.Contains(string(a.body), want)
+		})
+		spoil(n.witnesses[0], false)
+		spoil(n.witnesses[1], false)
+		eventually(t, "the charter is logged", func() bool { return n.post(charter).status == http.StatusOK })
+		n.audit()
+	}
+}
+
+func TestQuorumsThatNeedNotOverlapAreWarnedOf(t *testing.T) {
+	for threshold, want := range map[string]bool{"most 1": true, "most 2": false} {
+		w := newWorld(t)
+		w.policy.Tlog = must(client.ParseTlogPolicy(strings.Replace(w.policy.Tlog.String(), "most 2", threshold, 1)))
+		var logged strings.Builder
+		w.open(func(c *server.Config) { c.Logger = slog.New(slog.NewTextHandler(&logged, nil)) }).stop()
+		if strings.Contains(logged.String(), "need not share a witness") != want {
+			t.Errorf("with the group %q, the server logged %q", threshold, &logged)
+		}
+	}
+}
+
 func TestWitnessThatMissedRoundsCatchesUp(t *testing.T) {
 	n := chartered(t)
 	n.witnesses[0].down.Store(true)
@@ -85,13 +119,6 @@ func TestNoQuorumAcknowledgesNothing(t *testing.T) {
 	n.wantEntries("v1", 4)
 	n.wantVerdict("v1", "revoked")
 	n.wantProblem(n.get("/readyz"), "200")
-}
-
-func TestHangingQuorumTimesOut(t *testing.T) {
-	n := newWorld(t).open(func(c *server.Config) { c.WitnessTimeout = 200 * time.Millisecond })
-	n.witnesses[0].hanging.Store(true)
-	n.witnesses[1].hanging.Store(true)
-	n.wantProblem(n.post(n.charter(1)), "503 no-quorum")
 }
 
 func TestNewLogWaitsForItsWitnesses(t *testing.T) {
@@ -238,10 +265,16 @@ func TestStandbyTakesOver(t *testing.T) {
 	standby.wantVerdict("v1", "accepted")
 	revocation := active.revoke("publisher", digest("v1"))
 	standby.wantProblem(standby.post(revocation), "503 standby")
+	replica := active.follower(standby.url, t.TempDir())
 	active.stop()
+	replica.wantVerdict("v1", "accepted")
 	standby.refresh()
+	replica.refresh()
+	replica.wantVerdict("v1", "accepted")
 	standby.add(revocation)
 	standby.wantVerdict("v1", "revoked")
+	replica.refresh()
+	replica.wantVerdict("v1", "revoked")
 	standby.audit()
 }
 

@@ -20,6 +20,7 @@ import (
 
 	"github.com/muster-log/muster/client"
 	"github.com/muster-log/muster/internal/notekey"
+	"github.com/muster-log/muster/log/audit"
 	"github.com/muster-log/muster/log/internal/tiles"
 	"github.com/muster-log/muster/log/rules"
 	"github.com/muster-log/muster/log/server"
@@ -329,5 +330,68 @@ func TestStoreRolledBackUnderAWriterHaltsIt(t *testing.T) {
 	}
 	must(n.refill(n.url))
 	n.add(n.build("a", "v2"))
+	n.audit()
+}
+
+func TestOneWitnessCannotBlockAStartByItsWordAlone(t *testing.T) {
+	n := chartered(t)
+	n.stop()
+	n.witnesses[0].boasting.Store(true)
+	n.witnesses[1].down.Store(true)
+	signed := n.signer.signed.Load()
+	n = n.open()
+	if n.wantProblem(n.post(n.floor(2)), "503 no-quorum"); n.signer.signed.Load() != signed {
+		t.Error("the log signed on the word of one witness in three")
+	}
+	n.witnesses[1].down.Store(false)
+	n.add(n.floor(2))
+	n.audit()
+}
+
+// The worst case for a backup: one witness of the last quorum is down, and the
+// third, which missed that round, agrees with the backup.
+func TestRestoredBackupSignsNothingWhenALaggingWitnessAgrees(t *testing.T) {
+	needsFolder(t)
+	n := chartered(t)
+	n.stop()
+	backup := copyDir(t, n.dir)
+	n.witnesses[2].down.Store(true)
+	n = n.open()
+	n.add(n.floor(2))
+	n.stop()
+	n.witnesses[2].down.Store(false)
+	n.witnesses[1].down.Store(true)
+	signed := n.signer.signed.Load()
+	n.dir = backup
+	n.wantUnsafe("old backup")
+
+	n.witnesses[0].aged.Store(true)
+	n.witnesses[1].aged.Store(true)
+	n = n.open()
+	n.wantProblem(n.post(n.build("a", "v1")), "503 no-quorum")
+	n.witnesses[1].down.Store(false)
+	if n.wantProblem(n.post(n.build("a", "v1")), "503 halted"); n.signer.signed.Load() != signed {
+		t.Error("the backup signed")
+	}
+}
+
+func TestDamagedStoreIsReplacedFromItsOwnServer(t *testing.T) {
+	needsFolder(t)
+	n := chartered(t)
+	n.add(n.approved("v1")...)
+	if err := scramble(filepath.Join(server.PublicDir(n.dir), fmt.Sprint("tile/entries/000.p/", n.status().Size))); err != nil {
+		t.Fatal(err)
+	}
+	for log, want := range map[string]int{n.url: 0, server.PublicDir(n.dir): 1} {
+		a := must(audit.Open(audit.Config{Policy: n.policy, Log: log, Now: n.now}))
+		if r := must(a.Run(t.Context())); r.Count(audit.Misbehaviour) != want || a.Close() != nil {
+			t.Errorf("the audit of %s found %v", log, r.Findings)
+		}
+	}
+	n.dir = t.TempDir()
+	must(n.refill(n.url))
+	n.stop()
+	n = n.open()
+	n.wantVerdict("v1", "accepted")
 	n.audit()
 }

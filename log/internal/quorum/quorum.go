@@ -133,6 +133,23 @@ func (c *Client) Heads(ctx context.Context, probe func() ([]byte, error)) ([]Hea
 	return heads, nil
 }
 
+// Outvoted judges the heads of [Client.Heads] that state a size above a store's
+// with no checkpoint to show for it. They count as witnesses that did not answer,
+// so the error is nil only if a quorum of the others holds no more than the store.
+// With possible, those that are down could yet make that quorum.
+func (c *Client) Outvoted(heads []Head, stored uint64) (possible bool, err error) {
+	errs := make([]error, len(heads))
+	for i, h := range heads {
+		if errs[i] = h.Err; h.Size > stored {
+			errs[i] = fmt.Errorf("it says that it holds %d entries, and the store has %d", h.Size, stored)
+		}
+	}
+	if c.satisfied(func(i int) bool { return errs[i] == nil }) {
+		return true, nil
+	}
+	return c.satisfied(func(i int) bool { return heads[i].Size <= stored }), c.noQuorum(errs)
+}
+
 func (c *Client) noQuorum(errs []error) error {
 	var causes []string
 	for i, err := range errs {

@@ -97,12 +97,14 @@ func (s *Sequencer) survey(ctx context.Context) error {
 	return blocked
 }
 
-// guard checks that the store holds everything that any witness has cosigned.
+// guard checks that the store holds every checkpoint that a witness can show, and
+// that a quorum holds nothing larger. Whatever was acknowledged is then in the
+// store, because that quorum shares an honest witness with the one that cosigned it.
 func (s *Sequencer) guard(ctx context.Context, published []byte) error {
 	if s.guarded {
 		return nil
 	}
-	heads, noQuorum := s.witnesses.Heads(ctx, func() ([]byte, error) {
+	heads, _ := s.witnesses.Heads(ctx, func() ([]byte, error) {
 		if published != nil {
 			return published, nil
 		}
@@ -113,8 +115,13 @@ func (s *Sequencer) guard(ctx context.Context, published []byte) error {
 	if err != nil {
 		return err
 	}
+	possible, noQuorum := s.witnesses.Outvoted(heads, stored.Size)
 	for _, head := range heads {
 		switch {
+		case head.Size > stored.Size && head.Signed == nil && possible:
+			if noQuorum == nil {
+				s.cfg.Logger.Warn("a witness claims more entries than the store and a quorum have, and shows no checkpoint", "witness", head.Witness, "size", head.Size)
+			}
 		case head.Size > 0 && stored.Size == 0:
 			return unsafe("the store is empty, but witness %s has cosigned %d entries of this log: point the server at the log's data, or refill the store from a mirror", head.Witness, head.Size)
 		case head.Size > stored.Size:
