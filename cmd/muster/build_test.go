@@ -71,9 +71,9 @@ func TestBuildAndTheDoorGiveEachRealProvenanceItsVerdict(t *testing.T) {
 			TrustedRoot: corpus.Read(t, "provenance/"+root),
 			Identity:    &proto.SigstoreIdentity{Issuer: stated(`issuer=([^;]+)`, "none"), San: stated(`san=([^;]+)`, "none"), Repository: stated(`source_repo=(https[^;]+)`, "")},
 		}
-		key := stated(`with (\S+\.pem)`, "")
-		if key != "" {
-			trust.Identity = nil
+		key, identity := stated(`with (\S+\.pem)`, ""), ", sigstore: "+string(expect.Must(json.Marshal(trust.Identity)))
+		if key != "" { // only a builder with no identity may use a key
+			trust.Identity, identity = nil, ""
 		}
 		in := func(file string) string { return filepath.Join(dir, root, file) }
 		if logs[root] == nil {
@@ -81,8 +81,7 @@ func TestBuildAndTheDoorGiveEachRealProvenanceItsVerdict(t *testing.T) {
 			t.Cleanup(func() { expect.Error(t, log.Close(), "") })
 			logs[root] = log
 		}
-		charter := `{roots: keys/root.pub, threshold: 1, services: {name: dev, keys: {key: keys/builder-a.pub, role: builder, organisation: a, sigstore: ` +
-			string(expect.Must(json.Marshal(trust.Identity))) + `}}}`
+		charter := `{roots: keys/root.pub, threshold: 1, services: {name: dev, keys: {key: keys/builder-a.pub, role: builder, organisation: a` + identity + `}}}`
 		expect.Error(t, os.WriteFile(in("next.yaml"), []byte(charter), 0o600), "")
 		expect.Must(runHere(t, "charter", in("next.yaml"), "--policy", in("policy.yaml"), "--key", in("keys/root.key"), "--yes"))
 
