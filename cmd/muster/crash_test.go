@@ -157,7 +157,10 @@ func (l *load) check(at *process) {
 }
 
 func (l *load) size(checkpointURL string) uint64 {
-	resp := expect.Must(http.Get(checkpointURL))
+	resp, err := http.Get(checkpointURL)
+	if err != nil {
+		panic(err)
+	}
 	defer resp.Body.Close()
 	return expect.Must(l.log.Policy.Tlog.Open(expect.Must(io.ReadAll(resp.Body)))).Size
 }

@@ -12,7 +12,6 @@ import (
 	"io/fs"
 	"os"
 
-
 	"github.com/muster-log/muster/client"
 	"github.com/muster-log/muster/client/evidence/snp"
 	"github.com/muster-log/muster/internal/files"

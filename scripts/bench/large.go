@@ -129,7 +129,8 @@ func (l *log) grow(size int, machines *int) (s scale) {
 
 // checkedProof returns a machine's proof, having seen a device accept it.
 func (l *log) checkedProof(machine int) []byte {
-	resp := must(http.Get("http://" + l.address + proofPath(machine)))
+	resp, err := http.Get("http://" + l.address + proofPath(machine))
+	check(err)
 	defer resp.Body.Close()
 	body := must(io.ReadAll(resp.Body))
 	v := must(client.NewVerifier(must(client.ParsePolicy(must(os.ReadFile(l.dir + "/policy.yaml"))))))
