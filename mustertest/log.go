@@ -35,6 +35,7 @@ type Log struct {
 	clock   atomic.Int64 // Unix nanoseconds
 	nodes   atomic.Int64
 	logged  sync.Map // of sim.NVIDIAFirmware
+	agents  sync.Map // of *agent.Agent
 }
 
 // NewLog starts a log that lasts until the test ends. Each of adjust may change
@@ -83,6 +84,7 @@ func (l *Log) Advance(d time.Duration) {
 	l.t.Helper()
 	l.clock.Add(int64(d))
 	l.check(l.dev.Refresh(l.t.Context()))
+	l.refreshAgents()
 }
 
 // Revoke withdraws a launch digest, a RIM version or a hardware id.
@@ -90,4 +92,5 @@ func (l *Log) Revoke(subject string) {
 	l.t.Helper()
 	_, err := l.dev.Revoke(l.t.Context(), subject, "revoked by a test")
 	l.check(err)
+	l.refreshAgents()
 }
