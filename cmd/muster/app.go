@@ -7,7 +7,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -99,8 +98,8 @@ func (a *app) api() (logapi.Client, error) {
 	if address == "" {
 		return logapi.Client{}, errors.New("no log: give --log URL, set MUSTER_LOG, or use a policy whose log line has a URL")
 	}
-	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return logapi.Client{}, fmt.Errorf("--log: want a URL that starts with https:// or http://, not %q", address)
+	if _, err := httpURL("log", address); err != nil {
+		return logapi.Client{}, err
 	}
 	return logapi.Client{URL: address, HTTP: &http.Client{Timeout: requestTimeout}}, nil
 }

@@ -95,9 +95,12 @@ Exit codes: 0 done or accepted; 1 refused, rejected or misbehaviour found;
 		a.inspectCommand(),
 		a.proofCommand(),
 		a.verifyCommand(),
+		a.getCommand(),
 	)
 	group("Nodes",
 		a.collectCommand(),
+		a.agentCommand(),
+		a.gateCommand(),
 	)
 	group("Researchers",
 		a.listCommand(),

@@ -96,17 +96,25 @@ func (a *app) fetchProof(ctx context.Context, s subject) (*proto.Proof, error) {
 			return nil, malformed(err.Error())
 		}
 	}
-	service := a.serviceName
-	if service == "" {
-		policy, err := a.policy()
-		if err != nil {
-			return nil, err
-		}
-		service = policy.Service
+	service, err := a.service()
+	if err != nil {
+		return nil, err
 	}
 	api, err := a.api()
 	if err != nil {
 		return nil, err
 	}
 	return client.FetchProof(ctx, api.HTTP, api.URL, service, claims)
+}
+
+// service returns the service's name. Given --service, it needs no policy.
+func (a *app) service() (string, error) {
+	if a.serviceName != "" {
+		return a.serviceName, nil
+	}
+	policy, err := a.policy()
+	if err != nil {
+		return "", err
+	}
+	return policy.Service, nil
 }

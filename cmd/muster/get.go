@@ -1,0 +1,146 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/internal/input"
+)
+
+// maxJSONBody is the largest answer in bytes that get --json holds in memory.
+const maxJSONBody = 64 << 20
+
+func (a *app) getCommand() *cobra.Command {
+	var (
+		method, data   string
+		headers, nodes []string
+		minNodes       int
+	)
+	c := &cobra.Command{
+		Use:   "get URL",
+		Short: "Send an HTTP request, but only to a node that passes",
+		Long: `Attest the node at an https URL and, only if it passes, send it a request. The answer's
+body streams to standard output, whatever its status. The exit code is 1 if the node is
+refused and 3 if it does not answer. HTTPS_PROXY is honoured.`,
+		Example: `  muster get https://node.example:8443/v1/models
+  muster get https://chat.example/v1/chat --data '{"prompt":"hi"}' --node 10.0.0.1:8443 --node 10.0.0.2:8443 --min-nodes 2`,
+		Args: cobra.ExactArgs(1),
+	}
+	c.Flags().StringVar(&data, "data", "", "POST this `TEXT`")
+	c.Flags().StringVarP(&method, "method", "X", "", "the `METHOD` (default GET, or POST with --data)")
+	c.Flags().StringArrayVarP(&headers, "header", "H", nil, "a header, as `'NAME: VALUE'` (repeats)")
+	c.Flags().StringArrayVar(&nodes, "node", nil, "a `HOST:PORT` that serves the URL's host; one that passes is chosen at random (repeats)")
+	c.Flags().IntVar(&minNodes, "min-nodes", 1, "send nothing unless this many distinct machines pass")
+	c.RunE = func(c *cobra.Command, args []string) error {
+		policy, err := a.policy()
+		if err != nil {
+			return err
+		}
+		u, err := url.Parse(args[0])
+		if err != nil || u.Scheme != "https" || u.Hostname() == "" {
+			return fmt.Errorf("want a URL that starts with https://, not %q: nothing else has a key to attest", args[0])
+		}
+		if minNodes < 1 || minNodes > max(len(nodes), 1) {
+			return fmt.Errorf("--min-nodes: want at least 1 and no more than there are --node flags, not %d", minNodes)
+		}
+		t := &client.Transport{Policy: policy, MinNodes: minNodes, Proxy: http.ProxyFromEnvironment}
+		for _, address := range nodes {
+			if n, err := url.Parse("https://" + address); err != nil || n.Host != address || n.Hostname() == "" {
+				return fmt.Errorf("--node: want HOST or HOST:PORT, not %q", address)
+			}
+			t.Nodes = map[string][]string{u.Host: nodes}
+		}
+		if c.Flags().Changed("data") {
+			method = cmp.Or(method, http.MethodPost)
+		}
+		req, err := http.NewRequestWithContext(c.Context(), strings.ToUpper(method), u.String(), strings.NewReader(data))
+		if err != nil {
+			return err
+		}
+		for _, h := range headers {
+			name, value, ok := strings.Cut(h, ":")
+			if !ok || strings.ContainsAny(h, "\r\n") {
+				return fmt.Errorf("--header: want NAME: VALUE on one line, not %q", h)
+			}
+			req.Header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
+		}
+		return a.explainFailure(a.get(t, req))
+	}
+	return c
+}
+
+func (a *app) get(t *client.Transport, req *http.Request) error {
+	resp, err := (&http.Client{Transport: t}).Do(req)
+	if err != nil {
+		return errors.Unwrap(err) // without the URL
+	}
+	defer resp.Body.Close()
+	if a.json {
+		body, err := input.All(resp.Body, maxJSONBody)
+		if err != nil {
+			return err
+		}
+		view, _ := viewNode(client.VerdictOf(resp), nil)
+		view.Scope = scopeNode
+		return a.print(struct {
+			*verdictView
+			Status int    `json:"status"`
+			Body   string `json:"body"`
+		}{view, resp.StatusCode, string(body)}, nil)
+	}
+	if resp.StatusCode >= http.StatusBadRequest {
+		a.notef("The node passed, and answered with status %d.", resp.StatusCode)
+	}
+	if !term.IsTerminal(int(os.Stdout.Fd())) {
+		_, err = io.Copy(os.Stdout, resp.Body)
+		return err
+	}
+	return copyCharacters(a.stdout, resp.Body)
+}
+
+// copyCharacters copies text as it arrives, and never splits a character between writes.
+func copyCharacters(w io.Writer, r io.Reader) error {
+	var pending []byte
+	for chunk := make([]byte, 4<<10); ; {
+		n, err := r.Read(chunk)
+		pending = append(pending, chunk[:n]...)
+		whole := 0
+		for whole < len(pending) && (err != nil || utf8.FullRune(pending[whole:])) {
+			_, size := utf8.DecodeRune(pending[whole:])
+			whole += size
+		}
+		if _, err := w.Write(pending[:whole]); err != nil {
+			return err
+		}
+		if pending = pending[whole:]; err == io.EOF {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// explainFailure shows a refusal where it cannot be taken for a node's data. Any
+// other error of an exchange with a node or a gate is an outage, unless it has a code.
+func (a *app) explainFailure(err error) error {
+	switch {
+	case errors.As(err, new(*client.Refusal)) && a.json:
+		return a.printVerdict(scopeNode, nil, err)
+	case errors.As(err, new(*client.Refusal)):
+		return (&app{stdout: a.stderr}).printVerdict(scopeNode, nil, err)
+	case err == nil, errors.As(err, new(exitError)):
+		return err
+	}
+	return exitError{exitNoAnswer, err}
+}
