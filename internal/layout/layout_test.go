@@ -1,4 +1,4 @@
-// Package layout_test holds the direction of imports that docs/architecture.md draws.
+// Package layout_test holds the repository to its docs: imports, links and examples.
 package layout_test
 
 import (

@@ -1,0 +1,71 @@
+package layout_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/muster-log/muster/internal/expect"
+)
+
+// read returns the text of each file that matches a pattern from the repository's root.
+func read(patterns ...string) map[string]string {
+	files := map[string]string{}
+	for _, pattern := range patterns {
+		for _, path := range expect.Must(filepath.Glob("../../" + pattern)) {
+			files[path] = string(expect.Must(os.ReadFile(path)))
+		}
+	}
+	return files
+}
+
+func pages() map[string]string { return read("*.md", "docs/*.md", "client/js/*.md") }
+
+func matches(pattern, text string) (groups []string) {
+	for _, m := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		groups = append(groups, m[1])
+	}
+	return groups
+}
+
+func TestGoInTheDocsIsCompiled(t *testing.T) {
+	var compiled []string
+	for _, source := range read("docs/examples/*/*.go") {
+		compiled = append(compiled, strings.Fields(source)...)
+	}
+	for path, text := range pages() {
+		for _, block := range matches("(?ms)^```go\n(.*?)^```", text) {
+			if !strings.Contains(strings.Join(compiled, " "), strings.Join(strings.Fields(block), " ")) {
+				t.Errorf("%s: this is in no program under docs/examples:\n%s", path, block)
+			}
+		}
+	}
+}
+
+func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
+	for path, text := range pages() {
+		for _, link := range matches(`\B\[[^\]]+\]\(([^):]+)\)`, text) {
+			file, anchor, _ := strings.Cut(link, "#")
+			target := path
+			if file != "" {
+				target = filepath.Join(filepath.Dir(path), file)
+			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s: %v", path, err)
+			} else if anchor != "" && !slices.Contains(anchors(string(expect.Must(os.ReadFile(target)))), anchor) {
+				t.Errorf("%s: %s names no heading", path, link)
+			}
+		}
+	}
+}
+
+func anchors(page string) (names []string) {
+	for _, heading := range matches(`(?m)^#+ (.*)$`, page) {
+		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading), "")
+		names = append(names, strings.ReplaceAll(words, " ", "-"))
+	}
+	return names
+}
