@@ -54,6 +54,11 @@ It trusts the real vendors' roots. One machine holds every key, so it proves not
 				return err
 			}
 		}
+		lock, err := lockFolder(dir)
+		if err != nil {
+			return err
+		}
+		defer lock.Close()
 		vendors, err := sim.NewVendors([]byte(sim.DevSeed))
 		if err != nil {
 			return err
