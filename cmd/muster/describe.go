@@ -174,8 +174,10 @@ func reproductionText(w io.Writer, r *builds.Reproduction) {
 	if len(r.By) > 0 {
 		line += " (" + strings.Join(r.By, ", ") + ")"
 	}
-	if len(r.Awaited) > 0 {
+	if len(r.Awaited) > 0 && !r.Reproduced {
 		line += "; awaiting " + strings.Join(r.Awaited, ", ")
+	} else if len(r.Awaited) > 0 {
+		line += ", which is enough; not by " + strings.Join(r.Awaited, ", ")
 	}
 	fmt.Fprintln(w, oneLine(line))
 	for _, d := range r.Disputes {

@@ -51,6 +51,10 @@ func (r *result) set(o builds.Outcome) {
 		return
 	}
 	r.Index, r.Known, r.Receipt = &o.Index, o.Known, o.Receipt
+	// An earlier entry that says the same has an id, and perhaps a version, of its own.
+	if logged, err := proto.ParseStatement([]byte(o.Leaf)); o.Known && err == nil {
+		r.ID, r.statement = hex.EncodeToString(logged.ID[:]), logged
+	}
 }
 
 // writeStatements writes a lone statement as a plain DSSE envelope, which other

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -45,9 +46,29 @@ harmless. A charter that would end entries lists them, and then needs --yes.`,
 				}
 			}
 		}
-		return a.report(a.submit(c.Context(), log, all, false))
+		rs := a.submit(c.Context(), log, all, false)
+		err = a.report(rs)
+		a.noteEnded(c.Context(), rs)
+		return err
 	}
 	return c
+}
+
+// noteEnded keeps "already logged" from being read as "in force".
+func (a *app) noteEnded(ctx context.Context, rs results) {
+	api, _ := a.api() // it has worked before
+	for _, r := range rs {
+		if !r.Known {
+			continue
+		}
+		e, err := api.Entry(ctx, *r.Index)
+		if err != nil {
+			return // the receipts stand without it
+		}
+		if e.EndedBy != nil {
+			a.notef("Entry %d was ended by entry %d, and sending it again does not bring it back.", *r.Index, *e.EndedBy)
+		}
+	}
 }
 
 func readStatements(name string) ([]builds.Signed, error) {
@@ -61,7 +82,6 @@ func parseStatements(data []byte) ([]builds.Signed, error) {
 	}
 	attachments := map[string][]byte{}
 	for _, a := range sub.Attachments {
-
 		attachments[proto.AttachmentID(a)] = a
 	}
 	statements := make([]builds.Signed, len(sub.Statements))
