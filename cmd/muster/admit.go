@@ -31,7 +31,7 @@ other with that CPU. Give its reports as loose files, or give bundles from
 	f.registerApproval(c)
 	loose.register(c)
 	c.Flags().Var(&asOf, "as-of", "judge the vendors' certificates at this earlier time; audits report it")
-	c.Flags().StringVar(&name, "name", "", "a public label for one machine")
+	c.Flags().StringVar(&name, "name", "", "a public `LABEL` for one machine")
 	c.RunE = func(c *cobra.Command, args []string) error {
 		names, err := filesIn(args, ".json")
 		switch {

@@ -37,10 +37,11 @@ func (a *app) globalFlags(root *cobra.Command) {
 	f.StringVar(&a.policyFile, "policy", "", "the policy `FILE` (or $MUSTER_POLICY)")
 	f.StringVar(&a.logURL, "log", "", "the log's `URL` (or $MUSTER_LOG; default: the policy's)")
 	f.StringVar(&a.serviceName, "service", "", "the service's `NAME` (or $MUSTER_SERVICE; default: the policy's)")
-	root.PersistentPreRun = func(*cobra.Command, []string) {
+	root.PersistentPreRunE = func(c *cobra.Command, _ []string) error {
 		a.policyFile = cmp.Or(a.policyFile, os.Getenv("MUSTER_POLICY"))
 		a.logURL = strings.TrimSpace(cmp.Or(a.logURL, os.Getenv("MUSTER_LOG")))
 		a.serviceName = strings.ToLower(strings.TrimSpace(cmp.Or(a.serviceName, os.Getenv("MUSTER_SERVICE"))))
+		return seeHelp(c, cmp.Or(c.ValidateRequiredFlags(), c.ValidateFlagGroups()))
 	}
 }
 

@@ -21,7 +21,7 @@ type evidenceFlags struct {
 }
 
 func (f *evidenceFlags) register(c *cobra.Command) {
-	c.Flags().StringVar(&f.cpu, "cpu", "", "an SEV-SNP report or a TDX quote, as binary, hex or base64")
+	c.Flags().StringVar(&f.cpu, "cpu", "", "a `FILE` with an SEV-SNP report or a TDX quote, as binary, hex or base64")
 	c.Flags().StringArrayVar(&f.certs, "certs", nil, "a `FILE` of the CPU's certificates or CRLs, as PEM or DER; AMD's root must be among them (repeats)")
 	c.Flags().StringVar(&f.collateral, "collateral", "", "a `DIR` with Intel's TCB info, QE identity, CRLs and their issuers")
 	c.Flags().StringArrayVar(&f.gpus, "gpu", nil, "a `FILE` with a GPU's or switch's report, or NVIDIA's JSON with several (repeats)")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -59,4 +60,13 @@ func launchDigest(typed string) (string, error) {
 		return "", fmt.Errorf("--launch: want snp: or tdx: and then 96 hex digits, not %.140q", typed)
 	}
 	return digest, nil
+}
+
+// signerID refuses what is no key id, since a filter that matches nothing looks like a quiet log.
+func signerID(typed string) (string, error) {
+	id := "sha256:" + strings.TrimPrefix(strings.ToLower(strings.TrimSpace(typed)), "sha256:")
+	if !regexp.MustCompile(`^sha256:[0-9a-f]{64}$`).MatchString(id) {
+		return "", fmt.Errorf("--signer: want a key id, sha256: and 64 hex digits, not %q; \"muster inspect KEY\" prints one", typed)
+	}
+	return id, nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -36,7 +37,7 @@ is verified. With --json, a policy is printed as a JSON policy file.`,
 		Args: cobra.ExactArgs(1),
 	}
 	c.Flags().StringArrayVar(&loose.certs, "certs", nil, "a `FILE` with the certificates of a loose report, which may name its hardware (repeats)")
-	c.Flags().StringArrayVar(&loose.gpuCerts, "gpu-certs", nil, "the same for a GPU's report")
+	c.Flags().StringArrayVar(&loose.gpuCerts, "gpu-certs", nil, "a `FILE` with the certificates of a GPU's loose report")
 	c.Flags().StringVar(&origin, "origin", "", "show a key as that of the log with this `NAME`")
 	c.Flags().StringVar(&witness, "witness", "", "show a key as that of the witness with this `NAME`")
 	c.RunE = func(c *cobra.Command, args []string) error {
@@ -88,6 +89,8 @@ func inspect(data []byte, loose *evidenceFlags) (inspection, error) {
 	}
 	has := func(name string) bool { return members[name] != nil }
 	switch {
+	case len(text) == 0:
+		return inspection{}, errors.New("the file is empty")
 	case has("payload"), has("statements"):
 		return inspectStatements(data)
 	case has("checkpoint"):

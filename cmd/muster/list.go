@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"io"
 	"net/url"
@@ -39,9 +40,9 @@ names one. This is the log's own word; "muster audit" checks it.`,
 		Args: cobra.NoArgs,
 	}
 	c.Flags().StringSliceVar(&f.kinds, "kind", nil, "only this `KIND`: charter, build, release, rim, floor, machine, revocation or seal (repeats)")
-	c.Flags().StringVar(&f.subject, "subject", "", "only entries that name this launch digest, RIM version or hardware id")
+	c.Flags().StringVar(&f.subject, "subject", "", "only entries that name this `SUBJECT`: a launch digest, RIM version or hardware id")
 	c.Flags().StringVar(&f.signer, "signer", "", "only entries signed by the key with this `ID`")
-	c.Flags().StringVar(&f.search, "search", "", "only entries with this name, commit, digest or index")
+	c.Flags().StringVar(&f.search, "search", "", "only entries with this `TEXT` as name, commit, digest or index")
 	c.Flags().BoolVar(&f.inForce, "in-force", false, "only entries in force")
 	c.Flags().Var(&f.expiring, "expiring", "only approvals that expire within this time and have not been renewed")
 	c.Flags().Var(&f.at, "at", "what was in force and unexpired at this time, by the witnesses' clocks")
@@ -49,11 +50,14 @@ names one. This is the log's own word; "muster audit" checks it.`,
 	c.Flags().BoolVar(&f.csv, "csv", false, "print CSV")
 	c.MarkFlagsMutuallyExclusive("at", "in-force", "expiring")
 	c.RunE = func(c *cobra.Command, _ []string) error {
+		if f.csv && a.json {
+			return errors.New("give --csv or --json, not both")
+		}
 		views, err := a.list(c.Context(), &f, a.serviceName)
 		if err != nil {
 			return err
 		}
-		if f.csv && !a.json {
+		if f.csv {
 			return writeCSV(a.stdout, views)
 		}
 		return a.print(views, func(w io.Writer) { entriesText(w, views) })
@@ -109,6 +113,11 @@ func (f *listFlags) filter(service string) (q url.Values, err error) {
 			return nil, err
 		}
 	}
+	if f.signer != "" {
+		if f.signer, err = signerID(f.signer); err != nil {
+			return nil, err
+		}
+	}
 	if f.expiring.Duration > 0 && len(f.kinds) == 0 {
 		q["kind"] = []string{string(proto.KindRelease), string(proto.KindRim)}
 	}
@@ -117,7 +126,7 @@ func (f *listFlags) filter(service string) (q url.Values, err error) {
 	}
 	set("service", service)
 	set("subject", f.subject)
-	set("signer", strings.ToLower(f.signer))
+	set("signer", f.signer)
 	set("q", f.search)
 	set("at", stamp(f.at.Time))
 	return q, nil

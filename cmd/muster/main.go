@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
@@ -32,13 +33,22 @@ func run(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	a := &app{stdout: inert{os.Stdout}, stderr: inert{os.Stderr}}
+	stdout := &watched{w: inert{os.Stdout}}
+	a := &app{stdout: stdout, stderr: inert{os.Stderr}}
 	klog.SetSlogLogger(a.logger(slog.LevelWarn)) // Tessera's
 	root := a.root()
 	root.SetArgs(args)
-	err := root.ExecuteContext(ctx)
-	if err != nil && !errors.Is(err, errShown) {
-		fmt.Fprintln(a.stderr, "muster:", err)
+	c, err := root.ExecuteContextC(ctx)
+	if err == nil || errors.Is(err, errShown) {
+		return exitCode(err)
+	}
+	message := err.Error()
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		message = "interrupted"
+	}
+	fmt.Fprintln(a.stderr, "muster:", message)
+	if a.json && !stdout.written.Load() && c.ArgsLenAtDash() < 0 { // after --, the output is another program's
+		_ = a.print(map[string]string{"error": message}, nil) // the exit code says it too
 	}
 	return exitCode(err)
 }
@@ -50,14 +60,13 @@ func (a *app) root() *cobra.Command {
 		Long: `Muster is a transparency log of approved measurements for confidential computing.
 
 Exit codes: 0 done or accepted; 1 refused, rejected or misbehaviour found;
-2 wrong usage or an unreadable input; 3 no answer from the log or its witnesses.`,
+2 wrong usage or an unreadable input; 3 no answer from the log or its witnesses.
+With --json, a failure that has no other result prints {"error": TEXT}.`,
 		Example:       "  muster demo",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, c.CommandPath())
-	})
+	root.SetFlagErrorFunc(seeHelp)
 	a.globalFlags(root)
 	group := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
@@ -113,7 +122,34 @@ Exit codes: 0 done or accepted; 1 refused, rejected or misbehaviour found;
 		a.reproduceCommand(),
 	)
 	root.AddCommand(a.versionCommand())
+	explainArgs(root)
 	return root
+}
+
+// seeHelp adds to a mistake of usage where to read about it.
+func seeHelp(c *cobra.Command, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w; see %s --help", err, c.CommandPath())
+}
+
+// explainArgs makes each command name the arguments that it wants, where cobra counts them.
+func explainArgs(c *cobra.Command) {
+	for _, sub := range c.Commands() {
+		explainArgs(sub)
+	}
+	if check := c.Args; check != nil && !c.HasSubCommands() {
+		c.Args = func(c *cobra.Command, args []string) error {
+			if check(c, args) == nil {
+				return nil
+			}
+			if len(args) == 0 {
+				return seeHelp(c, fmt.Errorf("an argument is missing: want %q", c.UseLine()))
+			}
+			return seeHelp(c, fmt.Errorf("want %q, not the arguments %.80q", c.UseLine(), args))
+		}
+	}
 }
 
 // parent returns a command that only holds others. Unlike cobra's, it fails when
@@ -144,7 +180,7 @@ func rejected(err error) error { return exitError{exitRefused, err} }
 func exitCode(err error) int {
 	exit, explicit := errors.AsType[exitError](err)
 	_, refused := errors.AsType[*client.Refusal](err)
-	_, problem := errors.AsType[*logapi.Error](err)
+	problem, reported := errors.AsType[*logapi.Error](err)
 	switch {
 	case err == nil:
 		return 0
@@ -152,7 +188,9 @@ func exitCode(err error) int {
 		return exit.code
 	case errors.Is(err, logapi.ErrNoAnswer), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return exitNoAnswer
-	case refused, problem, errors.Is(err, builds.ErrBadReceipt):
+	case reported && problem.Status == http.StatusNotFound: // a wrong index or address
+		return exitUsage
+	case refused, reported, errors.Is(err, builds.ErrBadReceipt):
 		return exitRefused
 	}
 	return exitUsage

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"os/exec"
-	"regexp"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -84,9 +83,9 @@ func (f monitorFlags) filter(service string) (filter monitor.Filter, err error) 
 		return filter, err
 	}
 	for _, typed := range f.signers {
-		id := "sha256:" + strings.TrimPrefix(strings.ToLower(strings.TrimSpace(typed)), "sha256:")
-		if !regexp.MustCompile(`^sha256:[0-9a-f]{64}$`).MatchString(id) {
-			return filter, fmt.Errorf("--signer: want a key id, sha256: and 64 hex digits, not %q", typed)
+		id, err := signerID(typed)
+		if err != nil {
+			return filter, err
 		}
 		filter.Keys = append(filter.Keys, id)
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"text/tabwriter"
 	"time"
 	"unicode"
@@ -19,6 +20,17 @@ type inert struct{ w io.Writer }
 func (t inert) Write(p []byte) (int, error) {
 	_, err := io.WriteString(t.w, escape(string(p), "\n\t"))
 	return len(p), err
+}
+
+// watched remembers whether anything was written.
+type watched struct {
+	w       io.Writer
+	written atomic.Bool
+}
+
+func (t *watched) Write(p []byte) (int, error) {
+	t.written.Store(true)
+	return t.w.Write(p)
 }
 
 // oneLine makes text from a statement unable to pose as further lines or columns.

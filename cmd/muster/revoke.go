@@ -32,7 +32,7 @@ All but the last also bar the subject until a statement names the revocation wit
 		Args:    cobra.ExactArgs(1),
 	}
 	f.register(c)
-	c.Flags().StringVar(&reason, "reason", "", "why, for the public record (required)")
+	c.Flags().StringVar(&reason, "reason", "", "why, as `TEXT` for the public record (required)")
 	c.Flags().BoolVar(&yes, "yes", false, "log it even if it ends nothing")
 	c.RunE = func(c *cobra.Command, args []string) error {
 		subject, err := proto.NormalizeSubject(args[0])
@@ -52,7 +52,7 @@ All but the last also bar the subject until a statement names the revocation wit
 		}
 		return s.publishEnding(c.Context(), signed, func(ends int) error {
 			if ends == 0 && !yes {
-				return fmt.Errorf("revoking %s with this key ends nothing in the service %q, so nothing was logged; check the subject and the key's role, or add --yes to bar it in advance", subject, s.service)
+				return fmt.Errorf("revoking %s with this key ends nothing in the service %q, so nothing was logged; check the subject and the key's role, or add --yes to log it all the same", subject, s.service)
 			}
 			return nil
 		})

@@ -3,8 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/muster-log/muster/builds"
 	"github.com/muster-log/muster/client"
+	"github.com/muster-log/muster/internal/logapi"
 	"github.com/muster-log/muster/proto"
 )
 
@@ -95,6 +98,9 @@ func (a *app) entry(ctx context.Context, typed string) (*proto.Entry, error) {
 		return nil, err
 	}
 	e, err := api.Entry(ctx, index)
+	if problem, ok := errors.AsType[*logapi.Error](err); ok && problem.Status == http.StatusNotFound {
+		return nil, fmt.Errorf("the log at %s has no entry %d; \"muster list\" shows them", api.URL, index)
+	}
 	if err != nil || a.policyFile == "" || e.Leaf == "" {
 		return e, err
 	}

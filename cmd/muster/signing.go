@@ -32,6 +32,7 @@ func (f *signFlags) register(c *cobra.Command) {
 func (f *signFlags) registerApproval(c *cobra.Command) {
 	f.register(c)
 	c.Flags().UintSliceVar(&f.lifts, "lifts", nil, "approve a subject again in spite of the revocation at this `INDEX` (repeats)")
+	c.Flags().Lookup("lifts").DefValue = "0" // or the help shows "(default [])"
 }
 
 // A signing is one run of a command that signs.

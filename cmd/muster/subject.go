@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/hex"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -22,11 +23,11 @@ type subjectFlags struct {
 
 const subjectHelp = `The subject is one of:
 
-  --launch DIGEST [--host-config HEX] [--vmpl N]                 an image alone
+  --launch DIGEST [--host-config HEX] [--vmpl N]                      an image alone
   --cpu FILE [--certs FILE]... [--collateral DIR] --report-data HEX   a node without GPUs
-  --cpu FILE ... --gpu FILE... --nonce HEX --channel-key FILE    a node, as loose files
-  --bundle FILE --nonce HEX                                      a node, as it answers
-  --gpu FILE... [--gpu-certs FILE] --nonce HEX                   GPU firmware alone`
+  --cpu FILE ... --gpu FILE... --nonce HEX --channel-key FILE         a node, as loose files
+  --bundle FILE --nonce HEX                                           a node, as it answers
+  --gpu FILE... [--gpu-certs FILE] --nonce HEX                        GPU firmware alone`
 
 func (f *subjectFlags) register(c *cobra.Command) {
 	f.evidenceFlags.register(c)
@@ -104,7 +105,11 @@ func (a *app) fetchProof(ctx context.Context, s subject) (*proto.Proof, error) {
 	if err != nil {
 		return nil, err
 	}
-	return client.FetchProof(ctx, api.HTTP, api.URL, service, claims)
+	proof, err := client.FetchProof(ctx, api.HTTP, api.URL, service, claims)
+	if exitCode(err) == exitRefused && !errors.As(err, new(*client.Refusal)) {
+		err = exitError{exitUsage, err} // the log does not judge, so its objection is to the question
+	}
+	return proof, err
 }
 
 // service returns the service's name. Given --service, it needs no policy.

@@ -24,6 +24,9 @@ func File(name string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
+	if info, err := f.Stat(); err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s: want a file, not a folder", name)
+	}
 	data, err := All(f, limit)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
