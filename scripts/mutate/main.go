@@ -38,8 +38,8 @@ var allowList string
 //go:embed switches.go.txt
 var switches string
 
-// testTimeout is far above any test's time, since a mutant that exceeds it counts as caught.
-const testTimeout = 2 * time.Minute
+// patience is far above a test's own time, since a mutant that exceeds it counts as caught.
+func patience(t test) time.Duration { return 10*time.Second + 10*t.cost }
 
 func main() {
 	only := flag.String("only", "", "try only the mutants whose description matches this regular expression")
@@ -192,21 +192,19 @@ type test struct {
 	affected map[string]bool // by the indexes of the mutants that would change a value in it
 }
 
-func (s suite) run(env string, args ...string) ([]byte, time.Duration, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), testTimeout)
+func (s suite) run(limit time.Duration, env string, args ...string) ([]byte, time.Duration, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, s.binary, args...)
 	cmd.Dir, cmd.Env = s.dir, append(os.Environ(), env)
+	began := time.Now()
 	out, err := cmd.CombinedOutput()
-	if cmd.ProcessState == nil {
-		return nil, 0, err
-	}
-	return out, cmd.ProcessState.UserTime(), err
+	return out, time.Since(began), err
 }
 
 // tests runs each test without a mutant, and returns them with the quickest first.
 func (s suite) tests() (tests []test, err error) {
-	names, _, err := s.run("MUTANT=", "-test.list=^(Test|Example|Fuzz)")
+	names, _, err := s.run(time.Minute, "MUTANT=", "-test.list=^(Test|Example|Fuzz)")
 	if err != nil {
 		return nil, err
 	}
@@ -214,7 +212,7 @@ func (s suite) tests() (tests []test, err error) {
 		if err := os.WriteFile(s.trace, nil, 0o600); err != nil {
 			return nil, err
 		}
-		out, cost, err := s.run("MUTANT_TRACE="+s.trace, "-test.run=^"+name+"$")
+		out, cost, err := s.run(10*time.Minute, "MUTANT_TRACE="+s.trace, "-test.run=^"+name+"$")
 		trace, readErr := os.ReadFile(s.trace)
 		if err := errors.Join(err, readErr); err != nil {
 			return nil, fmt.Errorf("%s fails without a mutant: %w\n%s", name, err, out)
@@ -230,7 +228,7 @@ func (s suite) tests() (tests []test, err error) {
 }
 
 func (s suite) catches(t test, id int) bool {
-	_, _, err := s.run("MUTANT="+strconv.Itoa(id), "-test.run=^"+t.name+"$", "-test.failfast", "-test.paniconexit0")
+	_, _, err := s.run(patience(t), "MUTANT="+strconv.Itoa(id), "-test.run=^"+t.name+"$", "-test.failfast", "-test.paniconexit0")
 	_, failed := errors.AsType[*exec.ExitError](err)
 	return failed
 }
