@@ -23,13 +23,17 @@ type result[V any] struct {
 // Do returns the result of f, which must depend on key alone. Concurrent calls
 // with one key wait for a single call of f. If f panics nothing is remembered: a
 // zero value with a nil error would read as a check that passed.
-func (t *Table[K, V]) Do(key K, f func() (V, error)) (V, error) {
-	r := t.slot(key)
+func (t *Table[K, V]) Do(key K, f func() (V, error)) (V, error) { return t.slot(key).get(f, true) }
+
+// Try is [Table.Do] for an f that reads a disk, whose errors may pass: it remembers none.
+func (t *Table[K, V]) Try(key K, f func() (V, error)) (V, error) { return t.slot(key).get(f, false) }
+
+func (r *result[V]) get(f func() (V, error), keepError bool) (V, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.done {
 		r.value, r.err = f()
-		r.done = true
+		r.done = r.err == nil || keepError
 	}
 	return r.value, r.err
 }

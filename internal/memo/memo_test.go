@@ -24,6 +24,18 @@ func TestConcurrentCallersShareOneCall(t *testing.T) {
 	wg.Wait()
 }
 
+func TestTryRemembersOnlySuccess(t *testing.T) {
+	var table Table[string, int]
+	for i, step := range []struct {
+		err  error
+		want int
+	}{{errors.New("failure"), 0}, {nil, 1}, {nil, 1}} {
+		if n, err := table.Try("key", func() (int, error) { return i, step.err }); n != step.want || !errors.Is(err, step.err) {
+			t.Errorf("call %d: got %d, %v", i, n, err)
+		}
+	}
+}
+
 func TestAFloodEvictsOnlyWhatIsNotInUse(t *testing.T) {
 	var table Table[int, int]
 	calls := map[int]int{}

@@ -100,7 +100,7 @@ func (v *View) gather(req ProofRequest, room *[]byte) (*part, error) {
 		case proto.LaunchSubject:
 			key.hostConfig = req.HostConfig
 		}
-		p, err := v.parts.Do(key, func() (*part, error) {
+		p, err := v.parts.Try(key, func() (*part, error) {
 			c := v.newChooser(key.service)
 			return c.part, c.choose(key)
 		})

@@ -15,7 +15,7 @@ const maxFleetPoints = 256
 // Fleet counts the machines and GPUs in force at evenly spaced witnessed times,
 // for one service or, given "", for all. The result must not be changed.
 func (v *View) Fleet(service string) *proto.Fleet {
-	fleet, _ := v.fleets.Do(service, func() (*proto.Fleet, error) { return v.countFleet(service), nil })
+	fleet, _ := v.fleets.Try(service, func() (*proto.Fleet, error) { return v.countFleet(service), nil })
 	return fleet
 }
 
