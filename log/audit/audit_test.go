@@ -266,7 +266,7 @@ func TestEachNotice(t *testing.T) {
 			s.Add(story.Build("x"), "a")
 			s.Add(story.Build("x"), "a2")
 			s.Say(story.Release("x"), "publisher")
-			says(s, `needs 2 organisations, and is built by ["A"]`, audit.ShortOfBuilders)
+			says(s, `1 of the 2 organisations needed: ["A"]`, audit.ShortOfBuilders)
 			wrong := s.Say(story.Build("y"), "b")
 			says(s, story.Digest("y"), audit.ShortOfBuilders, audit.Disputed)
 			s.Say(story.Revocation(proto.EntrySubjectOf(wrong)), "b")
@@ -313,7 +313,7 @@ func TestEachNotice(t *testing.T) {
 			brief.NotAfter = timestamppb.New(s.Now.Add(time.Hour))
 			s.Add(brief, "publisher")
 			s.Say(story.Revocation(story.Digest("x")), "publisher")
-			says(s, "ends 2 releases or machines", audit.ShortLived, audit.ShortLived, audit.ShortLived)
+			says(s, "2 in all", audit.ShortLived, audit.ShortLived, audit.ShortLived)
 		},
 	} {
 		t.Run(name, func(t *testing.T) { play(newScene(t)) })

@@ -166,7 +166,7 @@ func (v *review) source(ctx context.Context, group []image) (findings []Finding,
 		}
 		same := slices.DeleteFunc(slices.Clone(built), func(b builds.Build) bool { return b.Service != s.Service || !b.Source.Same(s.Source()) })
 		if rep := builds.ReproductionOf(v.policyFor(s.Service), v.rules.Charter().Service(s.Service), s.Release(), same); !rep.Reproduced {
-			findings = append(findings, ShortOfBuilders.at(entryOf(i.Index, s), "release %.64q needs %d organisations, and is built by %.64q", s.Release().Name, rep.Required, rep.By))
+			findings = append(findings, ShortOfBuilders.at(entryOf(i.Index, s), "release %.64q is built by %d of the %d organisations needed: %.64q", s.Release().Name, len(rep.By), rep.Required, rep.By))
 		}
 	}
 	return findings, nil

@@ -80,7 +80,7 @@ func (r *run) noticeShortLives(s *proto.Statement, e *Entry) {
 		}
 	}
 	if brief != nil {
-		r.record(ShortLived.at(e, "it ends %d releases or machines within a day of their approval: entries %v", len(brief), brief[:min(len(brief), MaxListed)]))
+		r.record(ShortLived.at(e, "it ends releases or machines within a day of their approval, %d in all: entries %v", len(brief), brief[:min(len(brief), MaxListed)]))
 	}
 	if s.Kind == proto.KindRelease && s.NotAfter().Sub(e.Witnessed) < shortLife-time.Hour { // an approval for one day is not
 		r.record(ShortLived.at(e, "it was witnessed at %s, and expires at %s", stamp(e.Witnessed), stamp(s.NotAfter())))

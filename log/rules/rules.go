@@ -187,7 +187,7 @@ func (d *decision) expiresInTime() *Error {
 		return nil
 	}
 	if limit := d.state.Charter().Service(d.Service).MaxLifetime.AsDuration(); d.NotAfter().Sub(d.Issued) > limit {
-		return TooLong.because("the approval lasts until %s, and the charter allows %s from its issue: shorten --valid-for", d.NotAfter().Format(time.RFC3339), limit)
+		return TooLong.because("the approval lasts until %s, and the charter allows %.5g days from its issue: shorten --valid-for", d.NotAfter().Format(time.RFC3339), limit.Hours()/24)
 	}
 	return nil
 }

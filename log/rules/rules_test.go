@@ -247,7 +247,7 @@ func TestAnApprovalCannotOutlastTheCharter(t *testing.T) {
 	release.Issued, release.NotAfter = timestamppb.New(h.Now), timestamppb.New(h.Now.Add(story.Lifetime+time.Millisecond))
 	rim.Issued, rim.NotAfter = release.Issued, release.NotAfter
 	h.void(h.Sign(release, "publisher"), rules.TooLong, "--valid-for")
-	h.void(h.Sign(rim, "publisher"), rules.TooLong, "2160h")
+	h.void(h.Sign(rim, "publisher"), rules.TooLong, "90 days")
 
 	release.NotAfter = timestamppb.New(h.Now.AddDate(500, 0, 0))
 	h.void(h.Sign(release, "publisher"), rules.TooLong, "")
