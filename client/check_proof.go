@@ -14,7 +14,7 @@ func (j *judgement) format() (string, error) {
 	p := j.bundle.Proof
 	switch {
 	case j.bundle.Version != proto.BundleVersion:
-		return "", Malformed.because("this is no bundle, or one of another version: it says %d, not %d", j.bundle.Version, proto.BundleVersion)
+		return "", Malformed.because("this is not a bundle of version %d: it says version %d", proto.BundleVersion, j.bundle.Version)
 	case p == nil:
 		return "", Malformed.because("there is no proof")
 	case len(p.Entries) > proto.MaxProofEntries:
