@@ -3,6 +3,8 @@
 //
 //	go run ./scripts/mutate ./client ./proto ./client/evidence/... ./log/rules
 //
+// That covers the verifier and the rules. The transport judges nothing, and has
+// branches that only a failing network reaches, so it is tried only with -only.
 // Set MUSTER_CORPUS, since some checks are reached only by real vendor files.
 //
 // It never edits the tree. Through go test -overlay it builds each package's tests
@@ -38,11 +40,14 @@ var allowList string
 //go:embed switches.go.txt
 var switches string
 
+// withoutTransport matches every file but client/transport*.go.
+const withoutTransport = `^([^c]|c[^l]|client/([^t]|t[^r]))`
+
 // patience is far above a test's own time, since a mutant that exceeds it counts as caught.
 func patience(t test) time.Duration { return 10*time.Second + 10*t.cost }
 
 func main() {
-	only := flag.String("only", "", "try only the mutants whose description matches this regular expression")
+	only := flag.String("only", withoutTransport, "try only the mutants whose description matches this regular expression")
 	flag.Parse()
 	if err := run(*only, flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "mutate:", err)
