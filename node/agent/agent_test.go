@@ -137,12 +137,11 @@ func TestAnOutageIsRiddenOutWhileTheProofLasts(t *testing.T) {
 	old := r.node.Bundle([32]byte{}).Proof
 	r.log.Advance(time.Minute)
 	expect.Error(t, r.Refresh(t.Context()), "")
-	for want, instead := range map[string]func() (*proto.Proof, error){
-		"away":     func() (*proto.Proof, error) { return nil, errors.New("away") },
-		"unusable": func() (*proto.Proof, error) { return new(proto.Proof), nil },
-		"older":    func() (*proto.Proof, error) { return old, nil },
-	} {
-		r.instead = instead
+	for want, answer := range map[string]struct {
+		proof *proto.Proof
+		err   error
+	}{"away": {err: errors.New("away")}, "unusable": {proof: new(proto.Proof)}, "older": {proof: old}} {
+		r.instead = func() (*proto.Proof, error) { return answer.proof, answer.err }
 		expect.Error(t, r.Refresh(t.Context()), want)
 		expect.Error(t, r.Ready(), "")
 	}
