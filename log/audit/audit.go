@@ -64,12 +64,15 @@ type Auditor struct {
 	// shown holds the checkpoints of devices' proofs.
 	shown []published.Signed
 	// announced holds the ids of the last run's findings that are made afresh in each.
-	announced map[string]bool
+	announced idSet
 
 	unsaved  bool
 	nextSave time.Time
 	failed   error
 }
+
+// An idSet holds the hashes of findings' ids.
+type idSet map[[2]uint64]bool
 
 // Open returns an auditor at the saved state, if there is one. Close it to save.
 func Open(c Config) (*Auditor, error) {
@@ -107,9 +110,14 @@ type run struct {
 	tree *published.Tree
 	// owed is the largest tree that a quorum of witnesses holds.
 	owed *debt
-	// current holds the findings that describe the present: the next run makes
+	// current holds new findings that describe the present: the next run makes
 	// them again if they still hold. Those about history are in memory.Found.
 	current []Finding
+	// Of those announced, seen has the ids, counts the number with each code, and
+	// listed as many as a report may need.
+	seen   idSet
+	counts map[Code]int
+	listed []Finding
 	// entries and news wait for Observe.
 	entries []*Entry
 	news    []Finding
@@ -122,15 +130,13 @@ func (a *Auditor) Run(ctx context.Context) (*Report, error) {
 	if a.failed != nil {
 		return nil, a.failed
 	}
-	r := &run{Auditor: a, now: a.config.Now()}
+	r := &run{Auditor: a, now: a.config.Now(), seen: idSet{}, counts: map[Code]int{}}
 	r.report = Report{Origin: a.rules.Origin(), Resumed: a.rules.Size(), Witnesses: map[string]uint64{}}
 	r.audit(ctx)
-	if ctx.Err() == nil {
-		r.announce()
-	}
-	if err := cmp.Or(r.commit(), ctx.Err()); err != nil {
+	if err := cmp.Or(r.commit(ctx), ctx.Err()); err != nil {
 		return nil, err
 	}
+	a.announced = r.seen
 	return r.conclude(), nil
 }
 
@@ -204,21 +210,29 @@ func (r *run) record(f Finding) {
 	r.news, r.unsaved = append(r.news, f), true
 }
 
-// announce passes on the findings about the present that the last run lacked.
+// announce passes on the findings about the present that the last run lacked. It
+// keeps few of them, because a log can withhold a million attachments.
 func (r *run) announce() {
-	seen := map[string]bool{}
-	r.current = slices.DeleteFunc(r.current, func(f Finding) bool {
-		repeat := seen[f.ID]
-		if seen[f.ID] = true; !repeat && !r.announced[f.ID] {
+	for _, f := range r.current {
+		id := shortHash(f.ID)
+		if r.seen[id] {
+			continue
+		}
+		if r.seen[id] = true; !r.announced[id] {
 			r.news = append(r.news, f)
 		}
-		return repeat
-	})
-	r.announced = seen
+		if r.counts[f.Code]++; r.counts[f.Code] <= MaxListed {
+			r.listed = append(r.listed, f)
+		}
+	}
+	r.current = nil
 }
 
 // commit hands over the news and then, if it is time, saves the state.
-func (r *run) commit() error {
+func (r *run) commit(ctx context.Context) error {
+	if ctx.Err() == nil { // an interruption is not an outage
+		r.announce()
+	}
 	if r.failed == nil && len(r.entries)+len(r.news) > 0 {
 		r.failed = r.config.Observe(r.entries, r.news)
 		r.entries, r.news = nil, nil
@@ -233,8 +247,11 @@ func (r *run) conclude() *Report {
 	found := r.memory.Found
 	all := tally{append([]Finding{}, found.Findings...), map[Code]int{}, slices.Clone(found.Exhibits)}
 	maps.Copy(all.Counts, found.Counts)
-	for _, f := range r.current {
+	for _, f := range r.listed {
 		all.add(f)
+	}
+	for code, n := range r.counts {
+		all.Counts[code] += max(0, n-MaxListed)
 	}
 	// By index, so that the order does not depend on where a run was resumed.
 	rank := func(f Finding) int { return slices.Index([]Class{Misbehaviour, CannotJudge, Notice}, f.Class) }

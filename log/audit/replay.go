@@ -66,7 +66,7 @@ func (r *run) replay(ctx context.Context) error {
 		keys.Store(r.rules.Keys())
 		r.unsaved = true
 		outage := r.checkAttachments(ctx, due)
-		if err := r.commit(); err != nil {
+		if err := r.commit(ctx); err != nil {
 			return err
 		}
 		if r.config.Progress != nil {
@@ -231,7 +231,7 @@ func (r *run) retryAttachments(ctx context.Context) error {
 			due[i].entry.Witnessed = a.Since
 		}
 		r.memory.Unchecked, left = r.memory.Unchecked[len(due):], left-len(due)
-		if err := r.checkAttachments(ctx, due); err != nil {
+		if err := errors.Join(r.checkAttachments(ctx, due), r.commit(ctx)); err != nil {
 			return err
 		}
 	}

@@ -9,12 +9,15 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
 	"github.com/muster-log/muster/internal/expect"
 	"github.com/muster-log/muster/log/audit"
+	"github.com/muster-log/muster/log/internal/published"
 	"github.com/muster-log/muster/log/internal/story"
+	"github.com/muster-log/muster/proto"
 )
 
 func TestAnInterruptedAuditResumesToTheSameResult(t *testing.T) {
@@ -101,5 +104,31 @@ func TestNewsThatWasNotObservedIsAuditedAgain(t *testing.T) {
 	s.config.Observe = nil
 	if r := s.finds(); r.Resumed != 0 {
 		t.Errorf("resumed from %d", r.Resumed)
+	}
+}
+
+func TestManyMissingAttachmentsAreCountedAndHandedOverInBatches(t *testing.T) {
+	const missing = published.Batch + audit.MaxListed
+	s := newScene(t)
+	for i := range missing {
+		m := story.Machine(strconv.Itoa(i))
+		m.Attachment = proto.AttachmentID([]byte(m.Cpu))
+		s.Add(m, "fleet")
+		if i%500 == 0 {
+			s.Seal()
+		}
+	}
+	s.Seal()
+	var told, most int
+	s.config.Observe = func(_ []*audit.Entry, findings []audit.Finding) error {
+		told, most = told+len(findings), max(most, len(findings))
+		return nil
+	}
+	a := expect.Must(audit.Open(s.config))
+	for range 2 { // the second run has no news
+		r := expect.Must(a.Run(t.Context()))
+		if r.Counts[audit.Unpublished] != missing || len(r.Findings) != audit.MaxListed || told != missing || most > published.Batch {
+			t.Fatalf("counted %v, listed %d, and told of %d, up to %d at once", r.Counts, len(r.Findings), told, most)
+		}
 	}
 }

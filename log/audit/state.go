@@ -3,8 +3,8 @@ package audit
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -12,7 +12,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/muster-log/muster/log/internal/disk"
 	"github.com/muster-log/muster/log/rules"
@@ -96,8 +100,12 @@ func (a *Auditor) save() error {
 		fmt.Fprintln(w, stateMagic, stateVersion)
 		sum := crc32.NewIEEE()
 		rest := io.MultiWriter(w, sum)
-		return errors.Join(a.rules.Snapshot(w), json.NewEncoder(rest).Encode(&a.memory),
-			binary.Write(rest, binary.BigEndian, a.memory.images), binary.Write(w, binary.BigEndian, sum.Sum32()))
+		// Each part is streamed, so that saving does not double the memory in use.
+		err := errors.Join(a.rules.Snapshot(w), json.MarshalEncode(jsontext.NewEncoder(rest, jsontext.AllowInvalidUTF8(true)), &a.memory))
+		for images := range slices.Chunk(a.memory.images, 4096) {
+			err = cmp.Or(err, binary.Write(rest, binary.BigEndian, images))
+		}
+		return errors.Join(err, binary.Write(w, binary.BigEndian, sum.Sum32()))
 	})
 	if err != nil {
 		return fmt.Errorf("saving the audit state: %w", err)
