@@ -27,7 +27,10 @@ const (
 	exitNoAnswer = 3 // the log or its witnesses did not answer
 )
 
-func main() { os.Exit(run(os.Args[1:])) }
+func main() {
+	paceCollector()
+	os.Exit(run(os.Args[1:]))
+}
 
 func run(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
