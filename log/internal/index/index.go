@@ -130,7 +130,7 @@ func (ix *Index) claim() (err error) {
 // load opens the files and restores the snapshot, if there is one.
 func (ix *Index) load() (err error) {
 	ix.contents = &contents{damaged: new(atomic.Bool), authorIDs: map[author]uint32{{}: 0}}
-	ix.authors = []author{{}}
+	ix.authors, ix.tree.folded = []author{{}}, new(folds)
 	ix.setRules(rules.New(ix.policies[0].Origin()))
 	defer func() { ix.damaged.Store(err != nil) }()
 	saved, err := ix.readSnapshot()

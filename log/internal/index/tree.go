@@ -11,6 +11,7 @@ import (
 	"github.com/transparency-dev/merkle/proof"
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/muster-log/muster/internal/memo"
 	"github.com/muster-log/muster/log/internal/tiles"
 )
 
@@ -28,7 +29,11 @@ type tree struct {
 	size  uint64
 	tail  []tlog.Hash // the leaf hashes after the last full block
 	upper [40][]tlog.Hash
+
+	folded *folds // shared with its copies
 }
+
+type folds = memo.Table[[2]compact.NodeID, tlog.Hash]
 
 // load reads the first size hashes of the file into an empty tree.
 func (t *tree) load(size uint64) error {
@@ -129,7 +134,7 @@ func (r *hashReader) node(id compact.NodeID) ([]byte, error) {
 }
 
 func (r *hashReader) nodes(ids []compact.NodeID) (hashes [][]byte, err error) {
-	hashes = make([][]byte, len(ids))
+	hashes = make([][]byte, len(ids), len(ids)+1) // path may insert one
 	for i, id := range ids {
 		if hashes[i], err = r.node(id); err != nil {
 			return nil, err
@@ -142,13 +147,34 @@ func (r *hashReader) path(nodes proof.Nodes, err error) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	hashes, err := r.nodes(nodes.IDs)
+	_, begin, end := nodes.Ephem()
+	if end-begin < 2 {
+		return r.nodes(nodes.IDs)
+	}
+	ragged, err := r.fold(nodes.IDs[begin:end])
 	if err != nil {
 		return nil, err
 	}
-	return nodes.Rehash(hashes, func(left, right []byte) []byte {
-		h := tlog.NodeHash(tlog.Hash(left), tlog.Hash(right))
-		return h[:]
+	rest, err := r.nodes(slices.Concat(nodes.IDs[:begin], nodes.IDs[end:]))
+	if err != nil {
+		return nil, err
+	}
+	return slices.Insert(rest, begin, ragged[:]), nil
+}
+
+// fold returns the root of the imperfect subtree that ends a tree, from its perfect
+// subtrees, the smallest first. Most paths under one checkpoint have the same one.
+func (r *hashReader) fold(ids []compact.NodeID) (tlog.Hash, error) {
+	return r.folded.Try([2]compact.NodeID{ids[0], ids[len(ids)-1]}, func() (root tlog.Hash, _ error) {
+		hashes, err := r.nodes(ids)
+		if err != nil {
+			return root, err
+		}
+		root = tlog.Hash(hashes[0])
+		for _, left := range hashes[1:] {
+			root = tlog.NodeHash(tlog.Hash(left), root)
+		}
+		return root, nil
 	})
 }
 
