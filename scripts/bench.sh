@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures everything in docs/performance.md, in about a quarter of an hour on an idle
+# Measures everything in docs/performance.md, in about half an hour on an idle
 # Linux machine. The first run also compiles Rekor and Trillian. Arguments go to
 # scripts/bench.
 #

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -118,10 +119,12 @@ func (l *log) grow(size int, machines *int) (s scale) {
 	requests := parallel(min(*machines, 200000), func(i int) []byte { return request(proofPath(i*7919%*machines), nil) })
 	body := l.checkedProof(*machines / 2)
 	s.proofBytes, s.gzipped = len(body), gzipSize(body)
-	s.proofTime = must(drive(l.address, requests[len(requests)-5000:], 1, *duration)).median
-	s.proofs = must(drive(l.address, requests, 32, *duration)).rate
+	for range 3 { // the first brings the index into the page cache
+		s.proofs = max(s.proofs, must(drive(l.address, requests, 32, *duration)).rate)
+	}
+	s.proofTime = must(drive(l.address, requests[:5000], 1, *duration)).median
 	s.static = staticRate(body, requests)
-	s.writes = l.best(40000, 1024, 1024)
+	s.writes = l.best(30000, 1024, 1024, 1024)
 	s.serverMB = max(s.serverMB, l.server.peakMB())
 	note("at %d entries: %+v", size, s)
 	return s
@@ -149,12 +152,15 @@ func gzipSize(data []byte) int {
 }
 
 // staticRate returns how fast Go's HTTP server, in a process of its own, gives the same answer from memory.
-func staticRate(body []byte, requests [][]byte) float64 {
+func staticRate(body []byte, requests [][]byte) (best float64) {
 	dir := folder("static")
 	check(os.WriteFile(filepath.Join(dir, "body"), body, 0o644))
 	address, _ := freeAddress()
 	defer start(dir, must(os.Executable()), "-static="+address).await(address, "/").stop()
-	return must(drive(address, requests, 32, *duration)).rate
+	for range 3 {
+		best = max(best, must(drive(address, requests, 32, *duration)).rate)
+	}
+	return best
 }
 
 func serveStatic(address string) {
@@ -167,14 +173,20 @@ func serveStatic(address string) {
 }
 
 // audit returns the entries a second and the peak memory of "muster audit" over HTTP.
-// With missing attachments it still replays everything, but cannot call the log clean.
-func (l *log) audit(clean bool) (rate, peakMB float64) {
-	cmd := command(l.dir, *muster, "audit", "--policy=policy.yaml", "--state=audit")
+// With missing attachments it still replays everything, but ends with the exit code 3.
+func (l *log) audit(exit int) (rate, peakMB float64) {
 	began := time.Now()
-	out, err := cmd.Output()
-	note("audit: %s", out[max(0, len(out)-300):])
-	if clean {
-		check(err)
+	p := start(l.dir, *muster, "audit", "--policy=policy.yaml", "--state=audit")
+	// The kernel's own figure for a child that has ended includes this process's peak.
+	for {
+		select {
+		case <-time.After(20 * time.Millisecond):
+			peakMB = max(peakMB, p.peakMB())
+		case <-p.ended:
+			if p.ProcessState.ExitCode() != exit {
+				panic(fmt.Errorf("audit: %v; see the logs in %s", p.ProcessState, l.dir))
+			}
+			return float64(l.size()) / time.Since(began).Seconds(), peakMB
+		}
 	}
-	return float64(l.size()) / time.Since(began).Seconds(), float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6
 }

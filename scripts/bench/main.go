@@ -59,7 +59,7 @@ func measureScale() {
 	defer l.close()
 	small := l.grow(*entries/10, &machines)
 	large := l.grow(*entries, &machines)
-	_, auditMB := l.audit(false)
+	_, auditMB := l.audit(3)
 	atLeast("Proofs a second, for distinct nodes", perSecond(large.proofs), "from memory: "+perSecond(large.static), large.proofs/large.static, 0.5)
 	atMost("A node's proof, gzipped", fmt.Sprintf("%.1f kB (%.1f kB plain)", float64(large.gzipped)/1e3, float64(large.proofBytes)/1e3), "16 kB", float64(large.gzipped)/16e3, 1)
 	atLeast("Write rate in the large log", perSecond(large.writes), "at a tenth the size: "+perSecond(small.writes), large.writes/small.writes, 0.8)
@@ -74,7 +74,7 @@ func measureAudit() {
 	defer l.close()
 	l.fill(*entries/4, func(int) *proto.Statement { return l.build() })
 	l.start()
-	rate, _ := l.audit(true)
+	rate, _ := l.audit(0)
 	signatures := signatureRate()
 	atLeast("Audit, without attachments", perSecond(rate), "signatures alone: "+perSecond(signatures), rate/signatures, 0.5)
 }

@@ -75,10 +75,14 @@ func (p *process) stop() {
 	}
 }
 
-// peakMB returns the most memory that a running process has had resident.
+// peakMB returns the most memory that a process has had resident, or 0 once it has ended.
 func (p *process) peakMB() float64 {
-	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid)))
-	return must(strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 64)) * 1024 / 1e6
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
+	peak := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)
+	if peak == nil {
+		return 0
+	}
+	return must(strconv.ParseFloat(string(peak[1]), 64)) * 1024 / 1e6
 }
 
 func freeAddress() (address, port string) {
