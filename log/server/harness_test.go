@@ -433,6 +433,8 @@ func eventually(t testing.TB, what string, done func() bool) {
 type faultyStore struct {
 	storage.Store
 	onAppend atomic.Pointer[func(at uint64, leaves [][]byte) error]
+	// onSize runs before the next Size.
+	onSize atomic.Pointer[func()]
 	// failing is a prefix of the paths that cannot be written.
 	failing atomic.Pointer[string]
 }
@@ -457,6 +459,13 @@ func (s *faultyStore) nextAppend(f func(at uint64, leaves [][]byte) error) { s.o
 func (s *faultyStore) fails(path string) bool {
 	prefix := s.failing.Load()
 	return prefix != nil && strings.HasPrefix(path, *prefix)
+}
+
+func (s *faultyStore) Size(ctx context.Context) (uint64, error) {
+	if f := s.onSize.Swap(nil); f != nil {
+		(*f)()
+	}
+	return s.Store.Size(ctx)
 }
 
 func (s *faultyStore) Append(ctx context.Context, at uint64, leaves [][]byte) error {

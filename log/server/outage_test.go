@@ -278,6 +278,21 @@ func TestStandbyTakesOver(t *testing.T) {
 	standby.audit()
 }
 
+func TestStandbyNeverJudgesByAnOldCharter(t *testing.T) {
+	active := chartered(t)
+	standby, store := active.openFaulty(func(c *server.Config) { c.Standby, c.Dir = true, t.TempDir() })
+	active.add(active.charterWith(2, func(c *proto.Charter) {
+		c.Services[0].Keys = append(c.Services[0].Keys, &proto.Key{PublicKey: public("c").Bytes(), Role: proto.RoleBuilder, Organisation: "c"})
+	}, "root"))
+	active.stop()
+	var meanwhile answer
+	byNewKey := active.build("c", "v1")
+	store.onSize.Store(new(func() { meanwhile = standby.post(byNewKey) }))
+	standby.refresh()
+	standby.wantProblem(meanwhile, "503 standby")
+	standby.add(byNewKey)
+}
+
 func TestChangingWitnessesRefusesNoDevice(t *testing.T) {
 	n := chartered(t)
 	n.add(n.approved("v1")...)

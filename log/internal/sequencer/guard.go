@@ -74,7 +74,9 @@ func (s *Sequencer) survey(ctx context.Context) error {
 		return err
 	}
 	lead = lead || !s.cfg.Standby
-	if was := s.leading.Swap(lead); was != lead && s.cfg.Standby {
+	// The door opens after the index has caught up, or it would judge by an old charter.
+	defer s.leading.Store(lead)
+	if s.leading.Load() != lead && s.cfg.Standby {
 		s.guarded = false
 		s.cfg.Logger.Info("the standby has changed its role", "writing", lead)
 	}

@@ -149,6 +149,8 @@ func TestTwoWritersKeepOneHistory(t *testing.T) {
 	open := storetest.S3(t, shared)
 	writers := []*server.Server{w.serve(open(), false), w.serve(open(), false)}
 	w.submit(writers[0], w.charter())
+	// Until it looks, the other writer's door goes by the charter that it has: none.
+	expect.Eventually(t, func() error { return writers[1].Refresh(t.Context()) })
 	both := w.build("sent to both")
 	var wg sync.WaitGroup
 	for i, s := range writers {
